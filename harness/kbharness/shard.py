@@ -2,9 +2,15 @@
 
 import json
 from dataclasses import asdict, dataclass
+from enum import StrEnum
 from typing import Self
 
 from kbharness.record import SCHEMA, Findings, Key, Record, Status, Timing, check_schema, text_hash
+
+
+class ProtocolName(StrEnum):
+    STRICT = "strict"
+    PAPER = "paper"
 
 
 @dataclass(frozen=True, kw_only=True)

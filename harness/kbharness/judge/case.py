@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from kbharness.build.service import BuildService
 from kbharness.candidate import runner
@@ -20,10 +21,10 @@ from kbharness.process.channel import Garbled
 from kbharness.process.child import Spawner, ZygoteLost
 from kbharness.record import Findings, Record, Status, Timing
 from kbharness.response import ENTRY
-from kbharness.shard import Job, Settings
+from kbharness.shard import Job, ProtocolName, Settings
 from kbharness.verdict import Crash, MissingToolchain, OutOfMemory, Verdict
 
-PROTOCOLS = {"strict": strict, "paper": paper}
+PROTOCOLS: dict[str, ModuleType] = {ProtocolName.STRICT: strict, ProtocolName.PAPER: paper}
 _TIMEOUT, _LONG_TIMEOUT = 30.0, 120.0
 _OPEN_SECONDS = 120.0
 
