@@ -1,6 +1,7 @@
 """Task files: the built-in ones, and outside ones in KernelBench's format."""
 
 import ast
+import os
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from kbharness.errors import UserError
-from kbharness.files import read_text
+from kbharness.files import read_text, require_folder, require_utf8_name, visible_files
 
 SIZES = ("small", "full")
 _SIZED_LINE = re.compile(r"^(\w[\w, ]* = )(.+?)  # small: (.+)$", re.MULTILINE)
@@ -33,7 +34,7 @@ class TaskFile:
     def _check(self, text: str) -> None:
         try:
             ast.parse(text)
-        except (SyntaxError, ValueError) as error:
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise UserError(f"The task {self.path} is not valid Python: {error}.") from error
         if missing := [name for name in _REQUIRED if not re.search(rf"\b{name}\b", text)]:
             raise UserError(f"{self.path} is not a task: it lacks {', '.join(missing)}.")
@@ -50,18 +51,17 @@ def builtin_tasks() -> dict[str, TaskFile]:
 
 
 def outside_task(path: Path) -> TaskFile:
-    return TaskFile(path.stem, path.absolute().parent.name, path)
+    category = Path(os.path.abspath(path)).parent.name
+    require_utf8_name(category + path.stem, path)
+    return TaskFile(path.stem, category, path)
 
 
 def outside_tasks(folder: Path) -> dict[str, TaskFile]:
     """The tasks under a folder. A name that several categories share becomes category/name."""
-    if not folder.is_dir():
-        raise UserError(f"The task folder {folder} does not exist.")
+    require_folder(folder, "task")
     by_name: dict[str, list[TaskFile]] = {}
-    for path in sorted(folder.rglob("*.py")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if not hidden and b"get_init_inputs" in path.read_bytes():
-            by_name.setdefault(path.stem, []).append(outside_task(path))
+    for path in sorted(path for path, _ in visible_files(folder) if _is_meant_as_task(path)):
+        by_name.setdefault(path.stem, []).append(outside_task(path))
     tasks: dict[str, TaskFile] = {}
     for namesakes in by_name.values():
         for task in namesakes:
@@ -72,3 +72,8 @@ def outside_tasks(folder: Path) -> dict[str, TaskFile]:
     if not tasks:
         raise UserError(f"No task under {folder}: no Python file there defines get_init_inputs.")
     return tasks
+
+
+def _is_meant_as_task(path: Path) -> bool:
+    # Without its zeros, so that one in UTF-16 is refused when read, and not passed over.
+    return path.suffix == ".py" and b"get_init_inputs" in path.read_bytes().replace(b"\0", b"")

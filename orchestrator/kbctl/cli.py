@@ -1,11 +1,14 @@
 """The `kbctl` command."""
 
 import errno
+import io
 import signal
 import sys
+from contextlib import suppress
 
 import typer
 
+from kbctl import terminal
 from kbctl.commands import (
     compare,
     doctor,
@@ -45,6 +48,9 @@ app.add_typer(images.app, name="images")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a character shows its code. A write that fails does so at once.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(prog_name="kbctl")
     except UserError as error:
@@ -57,5 +63,10 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr)
+    # A log on the disk that filled up must not change the exit code, now or as Python ends.
+    with suppress(OSError):
+        terminal.note(f"Error: {message}")
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.close()
     sys.exit(2)

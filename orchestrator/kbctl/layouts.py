@@ -1,17 +1,18 @@
 """Finds responses in a folder: in our layout, MultiKernelBench's or KernelBench's."""
 
 import json
+import math
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 from kbharness.errors import UserError
-from kbharness.files import read_text
+from kbharness.files import read_text, require_folder, require_utf8_name, visible_files
 from kbharness.record import Key
+from kbharness.task import SIZES
 
 SETTINGS_FILE = "settings.json"
 # Stands where an answer was asked for and has not come, and says why.
@@ -60,7 +61,7 @@ class Response:
 
     @property
     def is_awaited(self) -> bool:
-        return self.path.suffix == _AWAITED
+        return self.relative.endswith(_AWAITED)
 
     @property
     def details_path(self) -> Path:
@@ -101,16 +102,15 @@ def folder_name(name: str) -> str:
 
 
 def find_responses(folder: Path) -> list[Response]:
-    if not folder.is_dir():
-        raise UserError(f"The responses folder {folder} does not exist.")
+    require_folder(folder, "responses")
     root, settings = Path(os.path.abspath(folder)), stated_settings(folder)
     found = [
         response
-        for path in _files(root)
+        for path, relative in visible_files(root)
         if (
             response := _multikernelbench(path)
             or _kernelbench(path, root)
-            or _ours(path, root, settings)
+            or _ours(path, relative, root, settings)
         )
     ]
     if not found:
@@ -118,6 +118,8 @@ def find_responses(folder: Path) -> list[Response]:
             f"No response under {folder}. Expected <model>/<language>/<task>/<sample>.txt, "
             "MultiKernelBench's layout or KernelBench's."
         )
+    for response in found:
+        require_utf8_name(response.relative, response.path)
     return found
 
 
@@ -126,17 +128,7 @@ def level_of(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _files(root: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, names in os.walk(root, onerror=refuse, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-
-
-def _ours(path: Path, root: Path, settings: dict[str, Any]) -> Response | None:
-    relative = path.relative_to(root).as_posix()
+def _ours(path: Path, relative: str, root: Path, settings: dict[str, Any]) -> Response | None:
     if not (match := _OURS.fullmatch(relative)):
         return None
     response = Response(
@@ -199,9 +191,20 @@ def stated_settings(folder: Path) -> dict[str, Any]:
         return {}
     try:
         stated = json.loads(read_text(path))
-        kinds = {"prompt": str, "temperature": float, "top_p": float, "size": str, "sizes": dict}
-        return {name: value for name, value in stated.items() if value is not None} | {
-            name: kind(stated[name]) for name, kind in kinds.items() if stated.get(name) is not None
-        }
-    except (ValueError, TypeError, AttributeError) as error:
+        if not isinstance(stated, dict):
+            raise ValueError("it must hold one object")
+        return {name: _setting(name, value) for name, value in stated.items() if value is not None}
+    except (ValueError, TypeError, RecursionError) as error:
         raise UserError(f"{path} is not a valid settings file: {error}.") from error
+
+
+def _setting(name: str, value: Any) -> Any:
+    if name in ("temperature", "top_p"):
+        if not math.isfinite(float(value)):
+            raise ValueError(f"{name} is {value}")
+        return float(value)
+    if name == "size" and value not in SIZES:
+        raise ValueError(f"a size is {' or '.join(SIZES)}, not {value!r}")
+    if name == "sizes":
+        return {language: _setting("size", size) for language, size in dict(value).items()}
+    return str(value) if name == "prompt" else value

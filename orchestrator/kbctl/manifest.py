@@ -5,7 +5,7 @@ import secrets
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from kbctl import catalog
 from kbctl.plan import Plan
@@ -18,12 +18,39 @@ GROUP_FIELDS = tuple(name for name in KEY_FIELDS if name not in ("task", "sample
 _FREE_SETTINGS = ("secret", "sandbox", "fast_build")
 
 
+class _Task(TypedDict):
+    category: str
+    # Of its source, by size.
+    hashes: dict[str, str]
+    # The sizes at which it is.
+    degenerate: list[str]
+
+
+class _Group(TypedDict):
+    size: str
+    platform: str
+    language: str
+    model: str
+    prompt: str | None
+    temperature: float | None
+    top_p: float | None
+    turn: int
+    # Asked for each task.
+    samples: int
+    # Present, by task.
+    answers: dict[str, int]
+
+
+class _Contents(TypedDict):
+    tasks: dict[str, _Task]
+    groups: list[_Group]
+
+
 @dataclass(frozen=True)
 class Manifest:
     settings: Settings
-    # By name: the category, and for each size the source's hash and whether it is degenerate.
+    # Stored as `_Contents` describes.
     tasks: dict[str, dict[str, Any]]
-    # Each has GROUP_FIELDS, `samples` asked for each task, and `answers` present for each.
     groups: list[dict[str, Any]]
     responses_hash: str
     created: str
@@ -74,7 +101,15 @@ class Manifest:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
+        """Raises ValueError, KeyError or TypeError if it is damaged."""
+        import msgspec
+
         check_schema(data, "The run")
+        contents = msgspec.convert(data, _Contents)
+        sizes = {group["size"] for group in contents["groups"]}
+        for name, task in contents["tasks"].items():
+            if absent := sizes - task["hashes"].keys():
+                raise ValueError(f"the task {name} has no hash at the size {min(absent)}")
         parts = {item.name: data[item.name] for item in fields(cls) if item.name in data}
         parts["settings"] = Settings(**data["settings"])
         return cls(**parts)

@@ -3,19 +3,43 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 from urllib.parse import quote
 
 from kbctl.layouts import SETTINGS_FILE
 from kbctl.manifest import Manifest
 from kbctl.plan import Plan
 from kbharness.errors import UserError
-from kbharness.files import locked, write_atomically
+from kbharness.files import (
+    MANIFEST_FILE,
+    RESPONSES_FOLDER,
+    locked,
+    replacing,
+    write_atomically,
+    writing,
+)
 from kbharness.record import SCHEMA, Key, Record, Status, check_schema
 from kbharness.shard import Settings
+
+
+class Outcome(TypedDict):
+    """The least that a stored record must say: whose it is, and its status."""
+
+    schema: int
+    task: str
+    size: str
+    platform: str
+    language: str
+    model: str
+    prompt: str | None
+    temperature: float | None
+    top_p: float | None
+    sample: int
+    turn: int
+    status: Status
 
 
 @dataclass(frozen=True)
@@ -24,7 +48,7 @@ class Run:
 
     @property
     def manifest_path(self) -> Path:
-        return self.folder / "manifest.json"
+        return self.folder / MANIFEST_FILE
 
     @property
     def records_path(self) -> Path:
@@ -32,7 +56,7 @@ class Run:
 
     @property
     def responses_folder(self) -> Path:
-        return self.folder / "responses"
+        return self.folder / RESPONSES_FOLDER
 
     @property
     def report_path(self) -> Path:
@@ -49,10 +73,13 @@ class Run:
     def manifest(self) -> Manifest:
         try:
             return Manifest.from_dict(json.loads(self.manifest_path.read_bytes()))
-        except (FileNotFoundError, NotADirectoryError):
-            raise UserError(f"{self.folder} is not a run: it has no manifest.json.") from None
+        except NotADirectoryError:
+            raise UserError(f"{self.folder} is a file. Name the run's folder.") from None
+        except FileNotFoundError:
+            lack = f"has no {MANIFEST_FILE}" if self.folder.exists() else "does not exist"
+            raise UserError(f"{self.folder} is not a run: it {lack}.") from None
         except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{self.manifest_path} is damaged: {error!r}.") from error
+            raise UserError(f"{self.manifest_path} is damaged: {_reason(error)}.") from error
 
     def save(self, manifest: Manifest) -> None:
         write_atomically(self.manifest_path, json.dumps(manifest.to_dict(), indent=1).encode())
@@ -62,6 +89,9 @@ class Run:
 
         With a TypedDict as `shape`, only its fields are read, and their types are checked.
         """
+        return (row for _, row in self._lines(shape))
+
+    def _lines(self, shape: Any) -> Iterator[tuple[bytes, dict[str, Any]]]:
         import msgspec
 
         if not self.records_path.exists():
@@ -71,7 +101,7 @@ class Run:
             for number, line in enumerate(file, start=1):
                 try:
                     if (row := decode(line))["schema"] == SCHEMA:
-                        yield row
+                        yield line, row
                         continue
                 except (ValueError, KeyError):
                     pass
@@ -80,14 +110,16 @@ class Run:
                 try:
                     if line.strip():
                         check_schema(row := json.loads(line), where)
-                        yield msgspec.convert(row, shape)
+                        yield line, msgspec.convert(row, shape)
                 except (ValueError, KeyError, TypeError) as error:
-                    if line.endswith(b"\n"):
-                        raise UserError(f"{where} is not a record: {error}.") from error
+                    if line.endswith(b"\n") or b"\r" in line:
+                        raise UserError(f"{where} is not a record: {_reason(error)}.") from error
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep every other sweep out of this folder."""
+        if self.folder.is_file():
+            raise UserError(f"{self.folder} is a file. Choose another --out.")
         strangers = self.folder.is_dir() and not self.manifest_path.exists()
         if strangers and any(not path.name.startswith(".") for path in self.folder.iterdir()):
             raise UserError(
@@ -130,25 +162,54 @@ class Run:
     def settle(self) -> dict[Key, Status]:
         """Drop what is to be judged again, and return the verdicts that stand."""
         verdicts: dict[Key, Status] = {}
-        partial = self.records_path.with_name(".records.partial")
-        with partial.open("w") as file:
-            for row in self.rows():
-                if row["status"] != Status.UNJUDGED and (key := Key.of(row)) not in verdicts:
-                    verdicts[key] = Status(row["status"])
-                    print(json.dumps(row), file=file)
+        dropped, standing_bytes, is_ended = set[int](), 0, True
+        for position, (line, row) in enumerate(self._lines(Outcome)):
+            if row["status"] == Status.UNJUDGED or (key := Key.of(row)) in verdicts:
+                dropped.add(position)
+            else:
+                verdicts[key] = row["status"]
+                standing_bytes += len(line)
+                is_ended = line.endswith(b"\n")
+        # A second copy takes time, and room that a disk which has just been full may lack.
+        stored_bytes = self.records_path.stat().st_size if self.records_path.exists() else 0
+        if standing_bytes != stored_bytes or not is_ended:
+            self._rewrite_without(dropped)
+        return verdicts
+
+    def _rewrite_without(self, dropped: set[int]) -> None:
+        with replacing(self.records_path) as file:
+            for position, (line, _) in enumerate(self._lines(Outcome)):
+                if position not in dropped:
+                    file.write(line.rstrip() + b"\n")
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(self.records_path)
-        return verdicts
 
     @contextmanager
     def appending(self) -> Iterator[Callable[[Record], None]]:
-        with self.records_path.open("a") as file:
-            yield lambda record: print(record.to_json(), file=file, flush=True)
+        def append(record: Record) -> None:
+            rest, start = f"{record.to_json()}\n".encode(), file.seek(0, os.SEEK_END)
+            with writing(self.records_path):
+                try:
+                    while rest:
+                        rest = rest[file.write(rest) :]
+                except OSError:
+                    # The next record, if there is room again, must not join half of this one.
+                    file.truncate(start)
+                    raise
+
+        with self.records_path.open("ab", buffering=0) as file:
+            yield append
 
 
 def _keep(path: Path, content: bytes) -> None:
     """A copy that a kill cut short is mended by the next start, so it need not be atomic."""
-    if not path.exists() or path.read_bytes() != content:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):
+        if path.read_bytes() == content:
+            return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path):
         path.write_bytes(content)
+
+
+def _reason(error: Exception) -> str:
+    return f"it lacks {error}" if isinstance(error, KeyError) else str(error)

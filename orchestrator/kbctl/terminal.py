@@ -28,14 +28,25 @@ def counted(counts: Counter[Status]) -> str:
     return ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
 
 
+def width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def padded(text: str, columns: int, flush_left: bool = True) -> str:
+    gap = " " * (columns - width(text))
+    return text + gap if flush_left else gap + text
+
+
 def aligned(rows: Sequence[Sequence[str]], left: int) -> str:
     """Columns of text: the first `left` flush left, and the rest flush right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
     lines = (
-        "  ".join(
-            cell.ljust(width) if at < left else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
+        "  ".join(padded(cell, widths[at], at < left) for at, cell in enumerate(row)).rstrip()
         for row in rows
     )
     return printable("\n".join(lines))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from kbctl.reports.tables import ABSENT, Block, Table
-from kbctl.terminal import aligned, printable
+from kbctl.terminal import aligned, padded, printable, width
 
 _GAP = "  |  "
 _LATEX = str.maketrans(
@@ -49,7 +49,7 @@ def as_terminal(table: Table) -> str:
     bands = [labels]
     for block in table.blocks:
         lines = _lines(block, left=0)
-        if bands[-1] is not labels and len(bands[-1][0] + _GAP + lines[0]) > room:
+        if bands[-1] is not labels and width(bands[-1][0] + _GAP + lines[0]) > room:
             bands.append(labels)
         bands[-1] = [left + _GAP + right for left, right in zip(bands[-1], lines, strict=True)]
     parts = [
@@ -130,5 +130,5 @@ def _lines(block: Block, left: int) -> list[str]:
     """All of one width."""
     rows = [list(map(_one_line, row)) for row in (block.columns, *block.rows)]
     lines = [_one_line(block.heading), *aligned(rows, left).split("\n")]
-    width = max(map(len, lines))
-    return [line.ljust(width) for line in lines]
+    widest = max(map(width, lines))
+    return [padded(line, widest) for line in lines]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
 
 import numpy as np
 import pandas as pd
@@ -12,26 +12,14 @@ import pandas as pd
 from kbctl.layouts import level_of
 from kbctl.manifest import GROUP_FIELDS, Manifest
 from kbctl.reports.series import Series
-from kbctl.run import Run
+from kbctl.run import Outcome, Run
 from kbharness.errors import UserError
 from kbharness.record import Status
 
 
-class _Scored(TypedDict):
+class _Scored(Outcome):
     """All that scores need of a record. Skipping the rest is what makes large runs quick."""
 
-    schema: int
-    task: str
-    size: str
-    platform: str
-    language: str
-    model: str
-    prompt: str | None
-    temperature: float | None
-    top_p: float | None
-    sample: int
-    turn: int
-    status: Status
     candidate_hash: str
     emulated: bool
     device: NotRequired[str | None]
