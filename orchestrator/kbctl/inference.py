@@ -1,23 +1,30 @@
 """The language and platform to use when the user names none."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS, Platform
-from kbharness.response import extract
 
 
-def marked_language(text: str, choices: Iterable[Language] = LANGUAGES) -> Language | None:
+def marked_language(text: str) -> Language | None:
     """By the code in a response, since its prose may mention any language."""
-    python = extract(text) or text
+    # Most languages inherit one way to find the code, and each way parses the response.
+    extractors = {type(language).extract: language for language in LANGUAGES}
+    code = {extractor: language.extract(text) for extractor, language in extractors.items()}
+    python = code[Language.extract] or text
     marked = (
         language
-        for language in choices
-        if re.search(language.marker, language.extract(text) or python)
+        for language in LANGUAGES
+        if re.search(language.marker, code[type(language).extract] or python)
     )
     return max(marked, key=lambda language: language.precedence, default=None)
+
+
+def if_clear(marked: Language | None, offered: Collection[Language]) -> Language | None:
+    """A plain load_inline call marks the least specific language, which may not be on offer."""
+    return marked if marked and (marked.precedence or marked in offered) else None
 
 
 def canonical_name(folder: str) -> str:
@@ -46,10 +53,7 @@ def choose(
         language = LANGUAGES[language_name]
     else:
         possible = languages_on(place.name for place in ([platform] if platform else PLATFORMS))
-        marked = marked_language(response)
-        # A plain load_inline call marks the least specific language, which may not be on offer.
-        is_vague = marked is None or (marked not in possible and not marked.precedence)
-        language = possible[0] if is_vague or marked is None else marked
+        language = if_clear(marked_language(response), possible) or possible[0]
     if platform is None:
         places = [PLATFORMS[name] for name in language.platforms + language.emulated_on]
         platform = next((place for place in places if place.devices()), places[0])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kbctl import catalog
-from kbctl.inference import canonical_name, languages_on, marked_language, require_pair
+from kbctl.inference import canonical_name, if_clear, languages_on, marked_language, require_pair
 from kbctl.layouts import Problem, Response, find_responses, level_of
 from kbharness.errors import UserError, unknown
 from kbharness.files import read_text
@@ -129,8 +129,7 @@ def _guess_languages(responses: list[Response], wanted: list[Language]) -> dict[
         usual = Counter(filter(None, marks.values())).most_common(1)
         fallback = usual[0][0] if usual else wanted[0]
         for path, marked in marks.items():
-            is_vague = marked is None or (not marked.precedence and marked not in wanted)
-            guesses[path] = fallback.name if is_vague or marked is None else marked.name
+            guesses[path] = (if_clear(marked, wanted) or fallback).name
     return guesses
 
 

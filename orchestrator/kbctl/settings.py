@@ -3,14 +3,13 @@
 import secrets
 
 from kbharness.errors import UserError, unknown
-from kbharness.shard import Settings
+from kbharness.shard import ProtocolName, Settings
 
-PROTOCOLS = ("strict", "paper")
 BASELINES = ("eager", "compile")
 
 
 def new_settings(
-    protocol: str = "strict",
+    protocol: str = ProtocolName.STRICT,
     tolerance: float | None = None,
     timeout: float | None = None,
     build_only: bool = False,
@@ -19,15 +18,15 @@ def new_settings(
     own_work: bool = True,
     baseline: str = "eager",
 ) -> Settings:
-    if protocol not in PROTOCOLS:
-        raise unknown("protocol", protocol, PROTOCOLS)
-    if tolerance is not None and protocol != "paper":
+    if protocol not in list(ProtocolName):
+        raise unknown("protocol", protocol, ProtocolName)
+    if tolerance is not None and protocol != ProtocolName.PAPER:
         raise UserError(
             "--tolerance applies to --protocol paper. Under strict, the tolerance follows the task."
         )
     if baseline not in BASELINES:
         raise unknown("baseline", baseline, BASELINES)
-    if baseline != "eager" and protocol == "paper":
+    if baseline != "eager" and protocol == ProtocolName.PAPER:
         raise UserError("--baseline compile applies to --protocol strict.")
     return Settings(
         protocol=str(protocol),

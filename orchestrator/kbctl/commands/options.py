@@ -8,6 +8,7 @@ import typer
 
 from kbctl.config import Config, load_config
 from kbharness.errors import UserError
+from kbharness.shard import ProtocolName as ProtocolName
 
 _PATH_TYPES = (Path, Path | None)
 
@@ -15,11 +16,6 @@ _PATH_TYPES = (Path, Path | None)
 class SizeName(StrEnum):
     SMALL = "small"
     FULL = "full"
-
-
-class ProtocolName(StrEnum):
-    STRICT = "strict"
-    PAPER = "paper"
 
 
 def split(names: str | None) -> list[str]:
