@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kbctl.executors import EXECUTORS, Workload
+from kbctl.job_evaluator import judge_all
 from kbharness.record import Key
 from kbharness.shard import Job, Settings
 
@@ -25,7 +26,7 @@ def judge(jobs, **settings):
     """The records of one batch, by name."""
     languages = sorted({item.key.language for item in jobs})
     workload = Workload(jobs[0].key.platform, languages, replace(SETTINGS, **settings))
-    return {record.key.model: record for record in EXECUTORS["local"].run(workload, jobs)}
+    return {record.key.model: record for record in judge_all(EXECUTORS["local"], workload, jobs)}
 
 
 def model_source(name, forward, init="pass", arguments="x"):

@@ -83,7 +83,7 @@ def test_an_exception_is_shown_at_its_line(records):
 
 def test_a_reference_that_hangs_is_given_up_on(monkeypatch):
     monkeypatch.setattr(pool, "MAX_SILENCE_SECONDS", 5)
-    monkeypatch.setattr("kbctl.executors.base.MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("kbctl.job_evaluator.MAX_ATTEMPTS", 1)
 
     records = judge([job("a", task("while True: pass"), RIGHT)])
 

@@ -17,7 +17,10 @@ docker:
   shared_files: ["/dev/accel[0-9]*", "/dev/vfio/[0-9]*", /dev/vfio/vfio]
   environment:
     TPU_VISIBLE_CHIPS: "{index}"
-    # There is no network, and so no metadata server.
+    # There is no network, and so no metadata server: variables say what it would have said.
     TPU_SKIP_MDS_QUERY: "1"
+    TPU_WORKER_ID: "0"
+    TPU_WORKER_HOSTNAMES: localhost
+  host_variables: [TPU_ACCELERATOR_TYPE]
   # VFIO pins the memory that the chip reads.
   lock_memory: true

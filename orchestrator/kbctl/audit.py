@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from kbctl import catalog
 from kbctl.executors import EXECUTORS, Workload
 from kbctl.inference import languages_on
+from kbctl.job_evaluator import judge_all
 from kbctl.settings import new_settings
 from kbharness.platforms import Platform
 from kbharness.record import Key, Record
@@ -69,4 +70,4 @@ def audit(
 
     executor = EXECUTORS["local"]
     executor.check(workload)
-    return executor.run(workload, jobs())
+    return judge_all(executor, workload, jobs())

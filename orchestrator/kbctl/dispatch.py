@@ -1,114 +1,107 @@
-"""Runs several platforms' jobs at once, so that one that fails leaves the others running."""
+"""An evaluator for each platform of a run, so that one that fails leaves the others running."""
 
-import os
 import queue
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 
 from kbctl import terminal
 from kbctl.executors import Executor, Workload
+from kbctl.job_evaluator import JobEvaluator, Load, Outcome
 from kbharness.errors import UserError
 from kbharness.record import Key, Record, Status
-from kbharness.shard import Job
+from kbharness.shard import Settings
 
-_CLOSING_SECONDS = 7.0
-
-
-@dataclass(frozen=True)
-class Batch:
-    workload: Workload
-    # Reads the jobs afresh on each call.
-    jobs: Callable[[], Iterator[Job]]
-    # Why it cannot start, if it cannot.
-    failure: UserError | None = None
+# A signal that lands on another thread would not end an endless wait.
+_POLL_SECONDS = 0.1
 
 
-def dispatch(executor: Executor, batches: Sequence[Batch], keep: Callable[[Record], None]) -> None:
-    """Give `keep` one record for each job. Raises UserError only if every platform failed."""
-    lock, is_open = threading.Lock(), True
-
-    def keep_in_turn(record: Record) -> None:
-        with lock:
-            if is_open:
-                keep(record)
-
-    def judge(batch: Batch) -> UserError | None:
-        failure = _judge(executor, batch, keep_in_turn)
-        if failure and is_open and len(batches) > 1:
-            terminal.note(f"{batch.workload.platform} stopped: {failure}")
-        return failure
-
-    threads: list[threading.Thread] = []
-    try:
-        is_alone = len(batches) == 1
-        failures = [judge(batches[0])] if is_alone else _together(executor, batches, judge, threads)
-    finally:
-        with lock:
-            is_open = False
-        executor.stop()
-        for thread in threads:
-            # So that it can close its connections before the process exits.
-            thread.join(0 if executor.uses_this_machine else _CLOSING_SECONDS)
-    if failures and all(failures):
-        raise UserError(" ".join(dict.fromkeys(map(str, failures))))
+def workloads_of(keys: Iterable[Key], settings: Settings) -> list[Workload]:
+    pairs = dict.fromkeys((key.platform, key.language) for key in keys)
+    return [
+        Workload(platform, [language for on, language in pairs if on == platform], settings)
+        for platform in dict.fromkeys(platform for platform, _ in pairs)
+    ]
 
 
-def _judge(executor: Executor, batch: Batch, keep: Callable[[Record], None]) -> UserError | None:
-    judged: set[Key] = set()
-    try:
-        if batch.failure:
-            raise batch.failure
-        with closing(executor.run(batch.workload, batch.jobs())) as records:  # type: ignore[type-var]
-            for record in records:
-                keep(record)
-                judged.add(record.key)
-    except UserError as failure:
-        for job in batch.jobs():
-            if job.key not in judged:
-                keep(job.record(batch.workload.settings, Status.UNJUDGED, str(failure)))
-        return failure
-    return None
+class Dispatcher(ExitStack):
+    """Gives one record for each key. Raises UserError only once every platform has failed."""
 
+    def __init__(
+        self,
+        executor: Executor,
+        workloads: Sequence[Workload],
+        failures: dict[str, UserError],
+        expected: Iterable[Key],
+        load: Load,
+    ) -> None:
+        """`failures` says which platforms cannot start, and `expected` which will be needed."""
+        super().__init__()
+        self._executor, self._failures, self._load = executor, dict(failures), load
+        self._workloads = {workload.platform: workload for workload in workloads}
+        self._sharing_cores = sorted({key.platform for key in expected} - failures.keys())
+        self._evaluators: dict[str, JobEvaluator] = {}
+        self._unanswered: dict[str, dict[Key, None]] = defaultdict(dict)
+        self._outcomes: queue.SimpleQueue[tuple[str, Outcome]] = queue.SimpleQueue()
+        self._announced: set[str] = set()
 
-def _together(
-    executor: Executor,
-    batches: Sequence[Batch],
-    judge: Callable[[Batch], UserError | None],
-    threads: list[threading.Thread],
-) -> list[UserError | None]:
-    endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
-    starting = [batch for batch in batches if not batch.failure]
+    @property
+    def is_busy(self) -> bool:
+        return any(self._unanswered.values())
 
-    def work(batch: Batch) -> None:
+    def submit(self, keys: Sequence[Key]) -> None:
+        for platform in self._workloads:
+            if here := [key for key in keys if key.platform == platform]:
+                self._submit(platform, here)
+
+    def poll(self) -> Iterator[Record]:
+        """The records that come next, or none if that takes more than a moment."""
         try:
-            if executor.uses_this_machine and not batch.failure:
-                _take_share_of_cores(starting.index(batch), len(starting))
-            endings.put(judge(batch))
-        except BaseException as error:
-            endings.put(error)
-
-    for batch in batches:
-        # Daemons, since one that is waiting for a record must not hold up Ctrl-C.
-        threads.append(threading.Thread(target=work, args=(batch,), daemon=True))
-        threads[-1].start()
-    failures: list[UserError | None] = []
-    while len(failures) < len(batches):
-        try:
-            # A signal that lands on another thread would not end an endless wait.
-            ending = endings.get(timeout=0.5)
+            platform, outcome = self._outcomes.get(timeout=_POLL_SECONDS)
         except queue.Empty:
-            continue
-        if not (ending is None or isinstance(ending, UserError)):
-            raise ending
-        failures.append(ending)
-    return failures
+            return
+        if isinstance(outcome, Record):
+            del self._unanswered[platform][outcome.key]
+            yield outcome
+        elif isinstance(outcome, UserError):
+            yield from self._give_up(platform, outcome)
+        else:
+            raise outcome
 
+    def finish(self) -> Iterator[Record]:
+        """The records that are still to come. A platform frees its devices when it is done."""
+        for evaluator in self._evaluators.values():
+            evaluator.seal()
+        while self.is_busy:
+            yield from self.poll()
 
-def _take_share_of_cores(index: int, count: int) -> None:
-    """For this thread and what it starts, so that no platform builds where another times."""
-    if hasattr(os, "sched_getaffinity"):
-        cores = sorted(os.sched_getaffinity(0))
-        share = cores[len(cores) * index // count : len(cores) * (index + 1) // count]
-        os.sched_setaffinity(0, share or cores)
+    def _submit(self, platform: str, keys: list[Key]) -> None:
+        def deliver(outcome: Outcome) -> None:
+            self._outcomes.put((platform, outcome))
+
+        self._unanswered[platform] |= dict.fromkeys(keys)
+        try:
+            self._evaluator(platform).submit_jobs(keys, self._load, deliver)
+        except UserError as failure:
+            self._failures.setdefault(platform, failure)
+            deliver(failure)
+
+    def _evaluator(self, platform: str) -> JobEvaluator:
+        if failure := self._failures.get(platform):
+            raise UserError(str(failure))
+        if platform not in self._evaluators:
+            share = self._sharing_cores.index(platform), len(self._sharing_cores)
+            workload = replace(self._workloads[platform], share_of_cores=share)
+            self._evaluators[platform] = self.enter_context(JobEvaluator(self._executor, workload))
+        return self._evaluators[platform]
+
+    def _give_up(self, platform: str, failure: UserError) -> Iterator[Record]:
+        self._failures[platform], settings = failure, self._workloads[platform].settings
+        if len(self._workloads) > 1 and platform not in self._announced:
+            self._announced.add(platform)
+            terminal.note(f"{platform} stopped: {failure}")
+        for key in self._unanswered.pop(platform, {}):
+            yield self._load(key).record(settings, Status.UNJUDGED, str(failure))
+        if len(self._failures) == len(self._workloads) and not self.is_busy:
+            raise UserError(" ".join(dict.fromkeys(map(str, self._failures.values()))))

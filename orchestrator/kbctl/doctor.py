@@ -9,6 +9,7 @@ from typing import Literal
 
 from kbctl import conformance
 from kbctl.executors import EXECUTORS, Workload
+from kbctl.job_evaluator import judge_all
 from kbharness import diagnosis
 from kbharness.errors import UserError
 from kbharness.languages import Language
@@ -67,7 +68,7 @@ class Examination:
         try:
             executor.check(workload)
             jobs = [conformance.job(case, name, language) for case in self.cases]
-            records = {record.key.model: record for record in executor.run(workload, jobs)}
+            records = {record.key.model: record for record in judge_all(executor, workload, jobs)}
         except UserError as error:
             yield Check(name, language.name, "failed", str(error))
             return

@@ -1,17 +1,17 @@
 """Verdicts on demand, from harnesses that stay warm. See docs/api.md."""
 
 import itertools
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, InvalidStateError, as_completed
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from kbctl import catalog, inference
-from kbctl.executors.base import Workload, next_attempt
+from kbctl.executors.base import Workload
 from kbctl.executors.local import Local
+from kbctl.job_evaluator import JobEvaluator, Outcome, Retry
 from kbctl.settings import new_settings
 from kbharness.errors import UserError, unknown
 from kbharness.files import MAX_TEXT_BYTES
@@ -33,8 +33,8 @@ class TooLarge(UserError):
     pass
 
 
-class Evaluator:
-    """Judges on every local device of one platform. Any thread may call it."""
+class Evaluator(JobEvaluator):
+    """Judges answers on every local device of one platform. Any thread may call it."""
 
     def __init__(
         self,
@@ -64,36 +64,16 @@ class Evaluator:
         )
         executor, workload = Local(), Workload(platform, self.languages, settings)
         executor.check(workload)
-        self._pool = executor.pool(workload)
         self._samples = itertools.count()
-        self._lock = threading.Lock()
-        self._pending: dict[Key, tuple[Job, Future[Record]]] = {}
-        # Why it takes no more answers, once it does not.
-        self.stopped: Exception | None = None
-        self._scheduler = threading.Thread(target=self._schedule, daemon=True)
-        self._scheduler.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.close(wait=kind is None)
-
-    @property
-    def ready_devices(self) -> int:
-        return self._pool.ready_devices
+        super().__init__(executor, workload, Retry.AT_ONCE, warm_up=True)
 
     def submit(
         self, task: str | TaskFile, response: str, language: str | None = None, model: str = ""
     ) -> Future[Record]:
         """Returns at once. Cancelling the future withdraws an answer that is still waiting."""
         job, future = self._job(task, response, language, model), Future[Record]()
-        with self._lock:
-            if self.stopped:
-                raise UserError(str(self.stopped))
-            self._pending[job.key] = job, future
-            self._pool.submit(job)
-        future.add_done_callback(partial(self._forget, job.key))
+        self.submit_jobs([job.key], lambda _: job, partial(_resolve, future))
+        future.add_done_callback(partial(self._withdraw_if_cancelled, job.key))
         return future
 
     def evaluate(
@@ -127,19 +107,6 @@ class Evaluator:
         finally:
             _cancel(positions)
 
-    def close(self, wait: bool = True) -> None:
-        """Stop every harness: once what was submitted is judged, or without `wait` at once."""
-        with self._lock:
-            self.stopped = self.stopped or UserError("The evaluator is closed.")
-            futures = [future for _, future in self._pending.values()]
-        try:
-            for future in futures if wait else ():
-                with suppress(Exception):
-                    future.result()
-        finally:
-            self._pool.close()
-            self._scheduler.join()
-
     def _job(self, task: str | TaskFile, response: str, language: str | None, model: str) -> Job:
         try:
             if len(response.encode()) > MAX_TEXT_BYTES:
@@ -171,35 +138,9 @@ class Evaluator:
             )
         return language
 
-    def _schedule(self) -> None:
-        try:
-            for record in self._pool.serve():
-                self._deliver(record)
-        except Exception as error:
-            self.stopped = error
-        with self._lock:
-            left = [future for _, future in self._pending.values()]
-        for future in left:
-            with suppress(InvalidStateError):
-                future.set_exception(self.stopped or UserError("The evaluator stopped."))
-
-    def _deliver(self, record: Record) -> None:
-        with self._lock:
-            if record.key not in self._pending:
-                return
-            job, future = self._pending[record.key]
-            if retry := next_attempt(job, record):
-                self._pending[record.key] = retry, future
-                self._pool.submit(retry)
-                return
-        with suppress(InvalidStateError):
-            future.set_result(record)
-
-    def _forget(self, key: Key, future: Future[Record]) -> None:
-        with self._lock:
-            job, _ = self._pending.pop(key)
+    def _withdraw_if_cancelled(self, key: Key, future: Future[Record]) -> None:
         if future.cancelled():
-            self._pool.withdraw(job)
+            self.withdraw(key)
             # Wakes whoever waits on it through concurrent.futures.
             future.set_running_or_notify_cancel()
 
@@ -215,6 +156,15 @@ def _installed(platform: str) -> list[str]:
     if first_lack and not names:
         raise first_lack
     return names
+
+
+def _resolve(future: Future[Record], outcome: Outcome) -> None:
+    # It may have been cancelled this moment.
+    with suppress(InvalidStateError):
+        if isinstance(outcome, Record):
+            future.set_result(outcome)
+        else:
+            future.set_exception(outcome)
 
 
 def _cancel(futures: Iterable[Future[Record]]) -> None:

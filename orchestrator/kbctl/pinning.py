@@ -1,20 +1,23 @@
 """Checks each platform before a run starts, and fixes its image by digest for the whole run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from kbctl.dispatch import Dispatcher
 from kbctl.executors import Executor, Workload
+from kbctl.job_evaluator import Load
 from kbctl.manifest import Manifest
 from kbctl.run import Run
 from kbharness.errors import UserError
+from kbharness.record import Key
 
 
 class Preflight:
     """Writes nothing until `commit`. Raises UserError if no platform can start."""
 
     def __init__(self, executor: Executor, workloads: Sequence[Workload], run: Run) -> None:
-        self.failures: dict[str, UserError] = {}
-        self._executor, self._run = executor, run
+        self._failures: dict[str, UserError] = {}
+        self._executor, self._workloads, self._run = executor, workloads, run
         self._images: dict[str, dict[str, str] | None] = {}
         earlier = run.manifest().images if run.manifest_path.is_file() else {}
         for workload in workloads:
@@ -23,9 +26,9 @@ class Preflight:
                 executor.check(workload)
                 self._images[platform] = self._resolve(platform, earlier.get(platform))
             except UserError as failure:
-                self.failures[platform] = failure
+                self._failures[platform] = failure
         if not self._images:
-            raise UserError(" ".join(dict.fromkeys(map(str, self.failures.values()))))
+            raise UserError(" ".join(dict.fromkeys(map(str, self._failures.values()))))
 
     def commit(self, judged_platforms: set[str]) -> Manifest:
         """Put the images in the manifest. A platform that has verdicts cannot change its own."""
@@ -46,11 +49,14 @@ class Preflight:
         self._run.save(manifest)
         return manifest
 
-    def bind(self, workload: Workload, manifest: Manifest) -> Workload:
-        image = self._images.get(workload.platform)
-        return in_image(
-            replace(workload, run_id=manifest.run_id), image["pinned"] if image else None
-        )
+    def dispatcher(self, manifest: Manifest, expected: Iterable[Key], load: Load) -> Dispatcher:
+        """For the run's workloads, each in its pinned image."""
+        pinned = {platform: image["pinned"] for platform, image in self._images.items() if image}
+        workloads = [
+            in_image(replace(workload, run_id=manifest.run_id), pinned.get(workload.platform))
+            for workload in self._workloads
+        ]
+        return Dispatcher(self._executor, workloads, self._failures, expected, load)
 
     def _resolve(self, platform: str, earlier: dict[str, str] | None) -> dict[str, str] | None:
         if not (asked := self._executor.image_for(platform)):

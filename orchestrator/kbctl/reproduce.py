@@ -3,21 +3,19 @@
 import itertools
 import secrets
 import shutil
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kbctl.dispatch import Batch, dispatch
-from kbctl.executors import Executor, Workload
+from kbctl.dispatch import workloads_of
+from kbctl.executors import Executor
 from kbctl.pinning import Preflight
 from kbctl.run import Run
 from kbharness.errors import UserError
 from kbharness.files import read_text
-from kbharness.record import Key, Record, Status, text_hash
+from kbharness.record import Key, Status, text_hash
 from kbharness.shard import Job
 
 Row = dict[str, Any]
@@ -45,35 +43,23 @@ def rerun(
 ) -> None:
     # A run may be a stranger's, so its manifest does not get to switch the sandbox off.
     settings = replace(original.manifest().settings, sandbox=sandbox)
-    by_platform: dict[str, list[Job]] = defaultdict(list)
-    for job in _jobs(original):
-        by_platform[job.key.platform].append(job)
-    workloads = [
-        Workload(platform, sorted({job.key.language for job in jobs}), settings)
-        for platform, jobs in by_platform.items()
-    ]
+    jobs = {job.key: job for job in _jobs(original)}
+    workloads = workloads_of(jobs, settings)
     preflight = Preflight(executor, workloads, into)
     with into.held():
         _begin(original, into, sandbox)
         done = into.settle()
         manifest = preflight.commit({key.platform for key in done})
         on_start(list(done.values()))
-        batches = [
-            Batch(
-                preflight.bind(workload, manifest),
-                partial(iter, missing),
-                preflight.failures.get(workload.platform),
-            )
-            for workload in workloads
-            if (missing := [job for job in by_platform[workload.platform] if job.key not in done])
-        ]
-        with into.appending() as append:
-
-            def keep(record: Record) -> None:
+        missing = [key for key in jobs if key not in done]
+        with (
+            into.appending() as append,
+            preflight.dispatcher(manifest, missing, jobs.__getitem__) as dispatcher,
+        ):
+            dispatcher.submit(missing)
+            for record in dispatcher.finish():
                 append(record)
                 on_status(record.status)
-
-            dispatch(executor, batches, keep)
 
 
 def _is_finished(run: Run) -> bool:

@@ -10,6 +10,7 @@ from support import SETTINGS, answer, job
 
 from kbctl.executors import EXECUTORS, Workload
 from kbctl.executors.placement import Placement
+from kbctl.job_evaluator import judge_all
 from kbctl.pinning import in_image
 from kbharness.process.host import children
 from kbharness.record import Status
@@ -64,7 +65,7 @@ def test_each_job_gets_one_record_and_a_crash_spares_the_rest(place):
     jobs = [job(name, samples.TASK, text) for name, (text, _) in expected.items()]
     workload = workload_for(executor)
 
-    records = list(executor.run(workload, jobs))
+    records = list(judge_all(executor, workload, jobs))
 
     assert sorted((record.key.model, record.status) for record in records) == sorted(
         (name, status) for name, (_, status) in expected.items()
@@ -78,7 +79,7 @@ def test_records_come_early_and_closing_stops_the_rest(place):
     executor, running = place
     hangs = answer("import time; time.sleep(600)")
     jobs = [job("prose", samples.TASK, samples.NO_CODE), job("hangs", samples.TASK, hangs)]
-    records = executor.run(workload_for(executor), jobs)
+    records = judge_all(executor, workload_for(executor), jobs)
 
     assert next(records).key.model == "prose"
     assert running()
@@ -89,5 +90,5 @@ def test_records_come_early_and_closing_stops_the_rest(place):
 
 def test_no_jobs_start_nothing(place):
     executor, running = place
-    assert list(executor.run(workload_for(executor), iter([]))) == []
+    assert list(judge_all(executor, workload_for(executor), iter([]))) == []
     assert not running()

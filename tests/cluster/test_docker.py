@@ -13,6 +13,7 @@ from kbctl.containers.facts import facts
 from kbctl.executors import Workload
 from kbctl.executors.docker import Docker
 from kbctl.executors.placement import Placement
+from kbctl.job_evaluator import judge_all
 from kbharness.errors import UserError
 
 DIGEST = f"sha256:{'a' * 64}"
@@ -27,7 +28,7 @@ def created(engine, platform, **needs):
     executor = Docker(Placement(config=Config(values={"docker": {platform: needs}})))
     jobs = [job(f"m{number}", samples.TASK, samples.RIGHT) for number in range(4)]
     with pytest.raises(UserError, match=r"^no$"):
-        list(executor.run(Workload(platform, ["cpp"], SETTINGS, DIGEST), jobs))
+        list(judge_all(executor, Workload(platform, ["cpp"], SETTINGS, DIGEST), jobs))
     assert all(container.is_removed for container in engine.containers)
     return [container.body for container in engine.containers]
 
@@ -82,6 +83,26 @@ def test_each_vendors_device_files_are_passed(engine, tmp_path, platform, on_hos
     assert not second["HostConfig"].get("Privileged")
 
 
+def test_a_tpu_is_told_what_the_metadata_server_would_say(engine, tmp_path, monkeypatch, capsys):
+    (tmp_path / "accel0").touch()
+    needs = {"device_files": [f"{tmp_path}/accel*"], "shared_files": []}
+    monkeypatch.delenv("TPU_ACCELERATOR_TYPE", raising=False)
+    executor = Docker(Placement(config=Config(values={"docker": {"tpu": needs}})))
+    executor.check(Workload("tpu", ["pallas"], SETTINGS))
+    monkeypatch.setenv("TPU_ACCELERATOR_TYPE", "v5litepod-4")
+
+    (body,) = created(engine, "tpu", **needs)
+
+    assert "TPU_ACCELERATOR_TYPE is not set" in capsys.readouterr().err
+    assert dict(item.split("=") for item in body["Env"]) == {
+        "TPU_ACCELERATOR_TYPE": "v5litepod-4",
+        "TPU_SKIP_MDS_QUERY": "1",
+        "TPU_VISIBLE_CHIPS": "0",
+        "TPU_WORKER_HOSTNAMES": "localhost",
+        "TPU_WORKER_ID": "0",
+    }
+
+
 def test_a_host_without_the_device_is_refused(engine, tmp_path):
     config = Config(values={"docker": {"intel": {"device_files": [f"{tmp_path}/renderD*"]}}})
     with pytest.raises(UserError, match="has 0 intel devices"):
@@ -116,14 +137,14 @@ def test_an_unusable_image_is_refused(engine, image, message):
 def test_a_container_that_cannot_start_is_explained_and_removed(engine):
     engine.start_error = 'could not select device driver "nvidia"'
     with pytest.raises(UserError, match="could not select device driver"):
-        list(Docker().run(Workload("cpu", ["cpp"], SETTINGS, DIGEST), [job("m", "", "")]))
+        list(judge_all(Docker(), Workload("cpu", ["cpp"], SETTINGS, DIGEST), [job("m", "", "")]))
     assert [container.is_removed for container in engine.containers] == [True]
 
 
 def test_the_last_words_of_a_container_that_keeps_dying_are_shown(engine):
     engine.command = ["-c", "raise SystemExit('exec format error')"]
     with pytest.raises(UserError, match="exec format error"):
-        list(Docker().run(Workload("cpu", ["cpp"], SETTINGS, DIGEST), [job("m", "", "")]))
+        list(judge_all(Docker(), Workload("cpu", ["cpp"], SETTINGS, DIGEST), [job("m", "", "")]))
 
 
 def test_without_an_engine_nothing_is_written(tmp_path):

@@ -24,6 +24,7 @@ from kbctl.executors import Workload
 from kbctl.executors.kubernetes import manifests
 from kbctl.executors.kubernetes.executor import Kubernetes
 from kbctl.executors.placement import Placement
+from kbctl.job_evaluator import judge_all
 from kbctl.pinning import in_image
 from kbharness.errors import UserError
 from kbharness.record import Status
@@ -46,7 +47,7 @@ def judge(plane, kubelet, images):
         executor = Kubernetes(Placement(**usual | placement, config=config))
         workload = Workload("cpu", ["cpp"], replace(SETTINGS, own_work=False))
         executor.check(workload)
-        records = list(executor.run(in_image(workload, executor.image_for("cpu")), jobs))
+        records = list(judge_all(executor, in_image(workload, executor.image_for("cpu")), jobs))
         assert Counter(record.key for record in records) == Counter(item.key for item in jobs)
         return {record.key.model: record for record in records}
 
@@ -186,7 +187,7 @@ def test_an_earlier_job_that_cannot_serve_is_replaced(plane, kubelet, images, mi
         left = list(executor().preview(workload, jobs))[:1]
     plane.kubectl("create", "-f", "-", input="".join(left))
 
-    assert [record.status for record in executor().run(workload, jobs)] == [Status.BUILT]
+    assert [record.status for record in judge_all(executor(), workload, jobs)] == [Status.BUILT]
     assert not plane.items("namespaces/kbctl/jobs")
 
 
@@ -220,7 +221,7 @@ def test_a_candidate_that_kills_its_pod_takes_no_other_with_it(judge, kubelet, m
         return 137 if is_poisoned else container.replay()
 
     kubelet.behave = behave
-    monkeypatch.setattr("kbctl.executors.base.MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("kbctl.job_evaluator.MAX_ATTEMPTS", 1)
     records = judge(3)
 
     poison = records.pop("m0")
@@ -298,7 +299,7 @@ def test_one_node_that_cannot_pull_does_not_hang_the_sweep(judge, kubelet, monke
         return container.replay()
 
     kubelet.behave = behave
-    monkeypatch.setattr("kbctl.executors.base.MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("kbctl.job_evaluator.MAX_ATTEMPTS", 1)
     records = judge(2, {"shard_size": 1}, patience=0.1)
 
     assert (records["m0"].status, records["m1"].status) == (Status.BUILT, Status.UNJUDGED)

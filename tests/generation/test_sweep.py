@@ -2,10 +2,12 @@
 
 import json
 import time
+from unittest.mock import Mock
 
 import pytest
 from model_server import fails, says
 
+from kbctl.executors import local
 from kbctl.prompts import examples
 from kbharness.errors import UserError
 
@@ -45,7 +47,9 @@ def test_judging_starts_while_generation_continues(cli, server, out):
     assert "slow" in (out / "report.html").read_text()
 
 
-def test_a_later_turn_sees_the_feedback_and_resumes_after_a_failed_request(cli, server, out):
+def test_a_later_turn_sees_the_feedback_and_resumes_after_a_failed_request(
+    cli, server, out, monkeypatch
+):
     words = ("sweep", "--models", "m", "--turns", 3, *TASK, "--out", out)
     server.answer = lambda request: fails(400) if request["messages"][1:] else says("No idea.")
 
@@ -55,7 +59,9 @@ def test_a_later_turn_sees_the_feedback_and_resumes_after_a_failed_request(cli, 
 
     replies = iter([says(RIGHT), says("I give up.")])
     server.answer = lambda request: next(replies)
+    monkeypatch.setattr(local, "HarnessProcess", starts := Mock(wraps=local.HarnessProcess))
     assert cli(*words).exit_code == 0
+    assert starts.call_count == 1, "both turns are judged by one harness"
 
     second, third = ([one["content"] for one in sent["messages"]] for sent in server.requests[2:])
     assert (second[1], third[1]) == ("No idea.", RIGHT)

@@ -59,8 +59,7 @@ def command(
     generator.connect()
     terminal.note(generator.estimate())
     try:
-        for _ in generator.waves([]):
-            pass
+        generator.ask_all()
     except KeyboardInterrupt:
         terminal.note(f"Stopped. The answers so far are in {folder}; the same command resumes.")
         raise typer.Exit(130) from None

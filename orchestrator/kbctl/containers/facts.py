@@ -60,6 +60,8 @@ class DockerNeeds:
     driver: str | None = None
     read_only_mounts: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
+    # Variables that only the user can know, copied from kbctl's own environment.
+    host_variables: list[str] = field(default_factory=list)
     lock_memory: bool = False
     privileged: bool = False
     memory_gib: int | None = None
@@ -74,7 +76,8 @@ class DockerNeeds:
 # What sends a container to a device. A build needs none.
 _DEVICE_KEYS = (
     *("resource", "node_selector", "tolerations"),
-    *("device_files", "shared_files", "driver", "read_only_mounts", "environment"),
+    *("device_files", "shared_files", "driver", "read_only_mounts"),
+    *("environment", "host_variables"),
 )
 
 

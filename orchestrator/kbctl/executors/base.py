@@ -1,15 +1,17 @@
-"""The contract of every executor, and the retries that they share."""
+"""The contract of every executor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
 
 from kbctl.executors.placement import Placement
-from kbharness.record import Key, Record, Status
+from kbharness.record import Record
 from kbharness.registry import Registry
 from kbharness.shard import Job, Settings
 
-MAX_ATTEMPTS = 2
+# Gives the next job, or None if there is none just now.
+Take = Callable[[], Job | None]
 
 
 @dataclass(frozen=True)
@@ -23,17 +25,43 @@ class Workload:
     image: str | None = None
     # Lets an executor find again what it started for this run before kbctl was killed.
     run_id: str = ""
+    # Which of how many parts of a machine, so that no platform builds where another times.
+    share_of_cores: tuple[int, int] = (0, 1)
+
+    def cores_by_device(self, cores: list[int], devices: int) -> list[list[int]]:
+        own = _part(cores, *self.share_of_cores)
+        return [_part(own, index, devices) for index in range(devices)]
 
 
-def next_attempt(job: Job, record: Record) -> Job | None:
-    """The job again, if this record leaves it unjudged and it has an attempt left."""
-    is_due = record.status is Status.UNJUDGED and job.attempt < MAX_ATTEMPTS
-    return replace(job, attempt=job.attempt + 1) if is_due else None
+class Workers(Protocol):
+    """Whatever judges one workload. One thread drives it; others only wake or interrupt it."""
+
+    @property
+    def ready_devices(self) -> int:
+        """Those that would start on a job at once."""
+
+    def warm_up(self) -> None:
+        """Start ahead of the first job, where that is possible."""
+
+    def step(self, take: Take) -> Iterator[Record]:
+        """Take what there is room for, wait for something to happen, and give any records.
+
+        Each job gets one record in the end: `unjudged`, if the executor failed it. Raises
+        UserError if no job can get a verdict until the user acts.
+        """
+
+    def wake(self) -> None:
+        """End the wait of a step that could take another job."""
+
+    def interrupt(self) -> None:
+        """End a step soon, whatever it has in hand."""
+
+    def close(self) -> None:
+        """End all that was started. A later step starts afresh."""
 
 
 class Executor(ABC):
     name: str
-    uses_this_machine = True
 
     def __init__(self, placement: Placement | None = None) -> None:
         self.placement = placement or Placement()
@@ -50,39 +78,19 @@ class Executor(ABC):
         """What it would submit, if anything. Contacts nothing."""
         return iter(())
 
-    def stop(self) -> None:  # noqa: B027
-        """End whatever attempts on other threads have started."""
-
     @abstractmethod
     def check(self, workload: Workload) -> None:
         """Raises UserError, before any work starts, if something is missing."""
 
     @abstractmethod
-    def attempt(self, workload: Workload, jobs: Iterable[Job]) -> Iterator[Record]:
-        """One record for each job, from fresh workers, as they finish.
-
-        Jobs are taken only as there is room for them. The executor's own failures give
-        `unjudged`. Closing the iterator stops everything that it started.
-        """
-
-    def run(self, workload: Workload, jobs: Iterable[Job]) -> Iterator[Record]:
-        """As `attempt`, but what is left unjudged is tried again once the rest is done."""
-        pending: dict[Key, Job] = {}
-
-        def remembered(some: Iterable[Job]) -> Iterator[Job]:
-            for job in some:
-                pending[job.key] = job
-                yield job
-
-        while jobs:
-            again = []
-            for record in self.attempt(workload, remembered(jobs)):
-                job = pending.pop(record.key)
-                if retry := next_attempt(job, record):
-                    again.append(retry)
-                else:
-                    yield record
-            jobs = again
+    def workers(self, workload: Workload) -> Workers:
+        """None of which has started yet."""
 
 
 EXECUTORS: Registry[Executor] = Registry("executor")
+
+
+def _part(cores: list[int], index: int, count: int) -> list[int]:
+    """One of `count` equal parts, or all the cores if they do not go round."""
+    size = max(1, len(cores) // count)
+    return cores[index * size :][:size] or cores

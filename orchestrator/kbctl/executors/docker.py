@@ -2,11 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
 from functools import partial
 from glob import glob
 from typing import Any
-from weakref import WeakSet
 
 from kbctl import terminal
 from kbctl.containers import engine
@@ -14,11 +12,8 @@ from kbctl.containers.facts import DockerNeeds
 from kbctl.containers.reference import LOCAL_REGISTRY, Reference, require_our_format
 from kbctl.executors.base import EXECUTORS, Executor, Workload
 from kbctl.executors.container import HarnessContainer
-from kbctl.executors.placement import Placement
 from kbctl.executors.pool import Pool
 from kbharness.errors import UserError
-from kbharness.record import Record
-from kbharness.shard import Job
 
 _GIB = 2**30
 _SHARE_OF_HOST_MEMORY = 0.9
@@ -30,14 +25,14 @@ _MAX_PIDS = 16384
 class Docker(Executor):
     name = "docker"
 
-    def __init__(self, placement: Placement | None = None) -> None:
-        super().__init__(placement)
-        self._containers: WeakSet[HarnessContainer] = WeakSet()
-        self._stops = 0
-
     def check(self, workload: Workload) -> None:
         engine.connect().close()
-        _devices(workload.platform, self._needs(workload))
+        _devices(workload.platform, needs := self._needs(workload))
+        for name in needs.host_variables:
+            if name not in os.environ and name not in needs.environment:
+                terminal.note(
+                    f"{name} is not set, and a {workload.platform} container may need it."
+                )
 
     def image_for(self, platform: str) -> str:
         return self.placement.image(platform) or str(Reference.of(LOCAL_REGISTRY, platform))
@@ -55,32 +50,18 @@ class Docker(Executor):
         # It was never pushed, and its ID is the only digest that it has.
         return str(found["Id"])
 
-    def attempt(self, workload: Workload, jobs: Iterable[Job]) -> Iterator[Record]:
-        needs, stops = self._needs(workload), self._stops
+    def workers(self, workload: Workload) -> Pool:
+        needs = self._needs(workload)
         devices = _devices(workload.platform, needs)
         with engine.connect() as client, engine.explained("describe its host"):
             host = client.info()
-        cores = _cores(host["NCPU"])
-        share = max(1, len(cores) // len(devices))
-        memory = int(host["MemTotal"] * _SHARE_OF_HOST_MEMORY * share / host["NCPU"])
-
-        def launch(at: int, index: int) -> HarnessContainer:
-            # The pool would replace the containers that `stop` removes.
-            if self._stops != stops:
-                raise UserError("The sweep was stopped.")
-            own_cores = cores[at * share :][:share] or cores
-            options = _options(workload, needs, index, devices[index], own_cores, memory)
-            container = HarnessContainer(options)
-            self._containers.add(container)
-            return container
-
-        launchers = [partial(launch, at, index) for at, index in enumerate(devices)]
-        return Pool(workload.settings, launchers).run(jobs)
-
-    def stop(self) -> None:
-        self._stops += 1
-        for container in list(self._containers):
-            container.stop()
+        shares = workload.cores_by_device(_cores(host["NCPU"]), len(devices))
+        memory = int(host["MemTotal"] * _SHARE_OF_HOST_MEMORY * len(shares[0]) / host["NCPU"])
+        launchers = [
+            partial(HarnessContainer, _options(workload, needs, index, files, cores, memory))
+            for (index, files), cores in zip(devices.items(), shares, strict=True)
+        ]
+        return Pool(workload.settings, launchers)
 
     def _needs(self, workload: Workload) -> DockerNeeds:
         return self.placement.docker_needs(workload.platform, not workload.settings.build_only)
@@ -144,12 +125,12 @@ def _options(
     memory = needs.memory_gib * _GIB if needs.memory_gib else memory
     request = {"Driver": needs.driver, "DeviceIDs": [str(index)], "Capabilities": [["gpu"]]}
     harness = ["--platform", workload.platform, "--languages", ",".join(workload.languages)]
+    copied = {name: os.environ[name] for name in needs.host_variables if name in os.environ}
+    own = {name: value.replace("{index}", str(index)) for name, value in needs.environment.items()}
     return {
         "image": workload.image,
         "command": ["python", "-P", "-m", "kbharness", *harness],
-        "environment": {
-            name: value.replace("{index}", str(index)) for name, value in needs.environment.items()
-        },
+        "environment": copied | own,
         "labels": {"kbctl/run": workload.run_id, "kbctl/platform": workload.platform},
         "user": "1000:1000",
         "host_config": {

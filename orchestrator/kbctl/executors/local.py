@@ -1,7 +1,6 @@
 """Runs the harness on this machine, one process for each visible device."""
 
 import os
-from collections.abc import Iterable, Iterator
 from functools import partial
 
 from kbctl.executors.base import EXECUTORS, Executor, Workload
@@ -11,8 +10,6 @@ from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
 from kbharness.process import sandbox
-from kbharness.record import Record
-from kbharness.shard import Job
 
 
 @EXECUTORS.register
@@ -26,16 +23,12 @@ class Local(Executor):
         if workload.settings.sandbox:
             sandbox.require()
 
-    def attempt(self, workload: Workload, jobs: Iterable[Job]) -> Iterator[Record]:
-        return self.pool(workload).run(jobs)
-
-    def pool(self, workload: Workload) -> Pool:
+    def workers(self, workload: Workload) -> Pool:
         devices = self._devices(workload)
-        cores = sorted(os.sched_getaffinity(0))
-        share = max(1, len(cores) // len(devices))
+        shares = workload.cores_by_device(sorted(os.sched_getaffinity(0)), len(devices))
         launchers = [
-            partial(HarnessProcess, workload, variables, cores[at * share :][:share] or cores)
-            for at, variables in enumerate(devices)
+            partial(HarnessProcess, workload, variables, cores)
+            for variables, cores in zip(devices, shares, strict=True)
         ]
         return Pool(workload.settings, launchers)
 

@@ -5,10 +5,11 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from kbctl.executors.base import Take
 from kbharness.errors import UserError
 from kbharness.record import Key, Record, Status
 from kbharness.shard import Job, Settings
@@ -44,73 +45,47 @@ class _Worker:
 
 
 class Pool:
+    """The `Workers` of an executor that has a harness for each device."""
+
     def __init__(self, settings: Settings, launchers: Sequence[Callable[[], Harness]]) -> None:
         self._settings = settings
         self._launchers = launchers
+        self._unstarted = deque(launchers)
         self._workers: list[_Worker] = []
-        self._events: queue.SimpleQueue[tuple[_Worker | None, str, Any]] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[tuple[_Worker, str, Any] | None] = queue.SimpleQueue()
+        # Taken already, for a harness that is still starting.
         self._waiting: deque[Job] = deque()
-        self._closed = False
-
-    def run(self, jobs: Iterable[Job]) -> Iterator[Record]:
-        source = iter(jobs)
-        try:
-            for launch in self._launchers:
-                if job := next(source, None):
-                    self._waiting.append(job)
-                    self._start(launch, fruitless=0)
-            while self._feed(source):
-                yield from self._step()
-        finally:
-            self._stop()
-
-    def serve(self) -> Iterator[Record]:
-        """Keep every harness warm and judge what other threads `submit`, until they `close`."""
-        try:
-            for launch in self._launchers:
-                self._start(launch, fruitless=0)
-            while not self._closed:
-                self._feed(iter(()))
-                yield from self._step()
-        finally:
-            self._stop()
-
-    def submit(self, job: Job) -> None:
-        self._events.put((None, "submit", job))
-
-    def withdraw(self, job: Job) -> None:
-        """It gets no record, unless a harness has it already."""
-        self._events.put((None, "withdraw", job))
-
-    def close(self) -> None:
-        self._events.put((None, "close", None))
 
     @property
     def ready_devices(self) -> int:
         return sum(worker.room > 0 for worker in list(self._workers))
 
-    def _stop(self) -> None:
-        while self._workers:
-            self._workers.pop().harness.stop()
+    def warm_up(self) -> None:
+        while self._unstarted:
+            self._start(self._unstarted.popleft(), fruitless=0)
 
-    def _step(self) -> Iterator[Record]:
-        for worker in list(self._workers):
+    def step(self, take: Take) -> Iterator[Record]:
+        self._feed(take)
+        for worker in self._workers:
             if worker.jobs and time.monotonic() - worker.heard > MAX_SILENCE_SECONDS:
                 yield from self._replace(worker)
                 return
         try:
-            sender, kind, value = self._events.get(timeout=MAX_SILENCE_SECONDS / 60)
+            event = self._events.get(timeout=MAX_SILENCE_SECONDS / 60)
         except queue.Empty:
             return
-        if kind == "submit":
-            self._waiting.append(value)
-        elif kind == "withdraw":
-            self._waiting = deque(job for job in self._waiting if job is not value)
-        elif kind == "close":
-            self._closed = True
-        elif sender and sender in self._workers:
-            sender.heard = time.monotonic()
-            yield from self._handle(sender, kind, value)
+        if event and event[0] in self._workers:
+            yield from self._handle(*event)
+
+    def wake(self) -> None:
+        self._events.put(None)
+
+    interrupt = wake
+
+    def close(self) -> None:
+        self._unstarted = deque(self._launchers)
+        while self._workers:
+            self._workers.pop().harness.stop()
 
     def _start(self, launch: Callable[[], Harness], fruitless: int) -> None:
         worker = _Worker(launch, launch(), fruitless)
@@ -127,23 +102,21 @@ class Pool:
         finally:
             self._events.put((worker, "ended", None))
 
-    def _feed(self, source: Iterator[Job]) -> bool:
-        """Hand out jobs. Returns whether any is still without a record."""
-        for _ in range(max((worker.room for worker in self._workers), default=0)):
-            for worker in self._workers:
-                if len(worker.jobs) < worker.room:
-                    job = self._waiting.popleft() if self._waiting else next(source, None)
-                    if job:
-                        if not worker.jobs:
-                            worker.heard = time.monotonic()
-                        worker.jobs[job.key] = job
-                        worker.harness.send(job.to_json())
-        busy = any(worker.jobs for worker in self._workers)
-        if not busy and not self._waiting and (job := next(source, None)):
+    def _feed(self, take: Take) -> None:
+        while self._unstarted and (job := take()):
             self._waiting.append(job)
-        return busy or bool(self._waiting)
+            self._start(self._unstarted.popleft(), fruitless=0)
+        while free := [worker for worker in self._workers if len(worker.jobs) < worker.room]:
+            if not (job := self._waiting.popleft() if self._waiting else take()):
+                return
+            worker = min(free, key=lambda worker: len(worker.jobs))
+            if not worker.jobs:
+                worker.heard = time.monotonic()
+            worker.jobs[job.key] = job
+            worker.harness.send(job.to_json())
 
     def _handle(self, worker: _Worker, kind: str, value: Any) -> Iterator[Record]:
+        worker.heard = time.monotonic()
         if kind == "error":
             raise UserError(value)
         if kind == "ready":

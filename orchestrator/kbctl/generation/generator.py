@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,8 @@ from kbctl.plan import Candidate, Plan
 from kbharness.files import read_text
 from kbharness.record import Key
 
-# Each wave costs the judge a start, so one waits this long for company.
-_GATHER_SECONDS = 3.0
+# A signal that lands on another thread would not end an endless wait.
+_POLL_SECONDS = 0.5
 _NOTE_SECONDS = 15.0
 _CHARACTERS_PER_TOKEN = 3.5
 _REASONS_SHOWN = 3
@@ -76,21 +76,52 @@ class Generator:
                 model, endpoint, parameters, limits.timeout, limits.retries
             )
 
-    def waves(self, unjudged: list[Candidate]) -> Iterator[list[Candidate]]:
-        """Each candidate once, as soon as its answer exists or is known not to come."""
-        with self._working():
-            for key in [key for key in self._awaited if key.turn == 1]:
-                self._submit(key)
-            if present := [one for one in unjudged if not one.response.is_awaited]:
-                yield present
-            while self._under_way:
-                yield list(self._gathered())
-            # These follow a turn that has no verdict.
-            if self._awaited:
-                yield list(self._awaited.values())
+    @property
+    def is_busy(self) -> bool:
+        return self._under_way > 0
+
+    @property
+    def unasked(self) -> list[Candidate]:
+        """The turns that follow one without a verdict."""
+        return list(self._awaited.values())
+
+    def ask_all(self) -> None:
+        with self.asking():
+            while self.is_busy:
+                self.arrivals(_POLL_SECONDS)
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """Sends the requests of first turns, and those that `hear` makes possible."""
+        awaited = [one.response for one in self.plan.candidates if one.response.is_awaited]
+        threads = min(self._limits.concurrency, len(awaited))
+        with folder.claimed(self._root, self._order.settings(), awaited):
+            try:
+                for _ in range(threads):
+                    # Daemons, since a request that takes minutes must not hold up Ctrl-C.
+                    threading.Thread(target=self._work, daemon=True).start()
+                for key in [key for key in self._awaited if key.turn == 1]:
+                    self._submit(key)
+                yield
+            finally:
+                self._stopped.set()
+                for _ in range(threads):
+                    self._requests.put(None)
+
+    def arrivals(self, timeout: float = 0) -> list[Candidate]:
+        """Each candidate once, when its answer exists or is known not to come."""
+        arrived: list[Candidate] = []
+        with suppress(queue.Empty):
+            while True:
+                arrival = self._arrivals.get(timeout=0 if arrived else timeout)
+                if isinstance(arrival, Exception):
+                    raise arrival
+                self._under_way -= 1
+                arrived.append(arrival)
+        return arrived
 
     def hear(self, key: Key, feedback: str) -> None:
-        """A verdict, which lets the next turn be asked. Called before or during a wave."""
+        """A verdict, which lets the next turn be asked."""
         if (following := replace(key, turn=key.turn + 1)) in self._awaited:
             answer = response_in(self._root, key)
             if not answer.is_awaited:
@@ -111,40 +142,10 @@ class Generator:
             yield f"{self.failures.total()} requests failed. The same command sends them again."
             yield from (f"  {n} x {why}" for why, n in self.failures.most_common(_REASONS_SHOWN))
 
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        awaited = [one.response for one in self.plan.candidates if one.response.is_awaited]
-        threads = min(self._limits.concurrency, len(awaited))
-        with folder.claimed(self._root, self._order.settings(), awaited):
-            for _ in range(threads):
-                # Daemons, since a request that takes minutes must not hold up Ctrl-C.
-                threading.Thread(target=self._work, daemon=True).start()
-            try:
-                yield
-            finally:
-                self._stopped.set()
-                for _ in range(threads):
-                    self._requests.put(None)
-
     def _submit(self, key: Key, *later: dict[str, str]) -> None:
         first = {"role": "user", "content": self._prompts[key.task, key.language]}
         self._under_way += 1
         self._requests.put((self._awaited.pop(key), [first, *later]))
-
-    def _gathered(self) -> Iterator[Candidate]:
-        deadline = None
-        while self._under_way:
-            try:
-                arrival = self._arrivals.get(
-                    timeout=deadline and max(deadline - time.monotonic(), 0)
-                )
-            except queue.Empty:
-                return
-            if isinstance(arrival, Exception):
-                raise arrival
-            self._under_way -= 1
-            deadline = deadline or time.monotonic() + _GATHER_SECONDS
-            yield arrival
 
     def _work(self) -> None:
         while (request := self._requests.get()) and not self._stopped.is_set():

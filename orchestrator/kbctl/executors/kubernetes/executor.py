@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from weakref import WeakSet
 
 from kbctl import terminal
 from kbctl.containers import registry
@@ -12,12 +11,12 @@ from kbctl.containers.reference import Reference, require_our_format
 from kbctl.executors.base import EXECUTORS, Executor, Workload
 from kbctl.executors.kubernetes import manifests
 from kbctl.executors.kubernetes.api import Cluster, Refused
+from kbctl.executors.kubernetes.blueprint import Blueprint
 from kbctl.executors.kubernetes.health import Health
 from kbctl.executors.kubernetes.store import Store, split_store_url
-from kbctl.executors.kubernetes.submission import Blueprint, Submission
+from kbctl.executors.kubernetes.submission import Submission
 from kbctl.executors.placement import Placement
 from kbharness.errors import UserError
-from kbharness.record import Record
 from kbharness.shard import Job
 
 _NAMESPACE = "kbctl"
@@ -35,8 +34,6 @@ class Kubernetes(Executor):
     def __init__(self, placement: Placement | None = None) -> None:
         super().__init__(placement)
         self._namespace = self.placement.namespace or _NAMESPACE
-        self._submissions: WeakSet[Submission] = WeakSet()
-        self._health: dict[tuple[str, str], Health] = {}
 
     def check(self, workload: Workload) -> None:
         if not self.placement.image(workload.platform):
@@ -90,19 +87,12 @@ class Kubernetes(Executor):
                 dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
                 yield yaml.dump(item, Dumper=dumper, sort_keys=False, explicit_start=True)
 
-    def attempt(self, workload: Workload, jobs: Iterable[Job]) -> Iterator[Record]:
+    def workers(self, workload: Workload) -> Submission:
         workload = replace(workload, run_id=workload.run_id or secrets.token_hex(5))
         blueprint = self._blueprint(workload, self._store)
         patience = self.placement.patience or _PATIENCE_SECONDS
-        fresh = Health(workload.platform, patience, blueprint.scheduling.parallelism or 1)
-        health = self._health.setdefault((workload.run_id, workload.platform), fresh)
-        submission = Submission(blueprint, self._cluster, self._store, health)
-        self._submissions.add(submission)
-        return submission.run(jobs)
-
-    def stop(self) -> None:
-        for submission in list(self._submissions):
-            submission.stop()
+        health = Health(workload.platform, patience, blueprint.scheduling.parallelism or 1)
+        return Submission(blueprint, self._cluster, self._store, health)
 
     @cached_property
     def _cluster(self) -> Cluster:

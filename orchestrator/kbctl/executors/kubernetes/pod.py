@@ -9,12 +9,13 @@ import signal
 import sys
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from kbctl.executors.base import Workload
 from kbctl.executors.kubernetes import wire
 from kbctl.executors.local import Local
+from kbctl.job_evaluator import Retry, judge_all
 from kbharness.errors import UserError
 
 _TRANSFER_TRIES = 4
@@ -48,10 +49,12 @@ def _judge(folder: Path, index: int) -> None:
     workload, local = Workload(jobs[0].key.platform, languages, settings), Local()
     local.check(workload)
     lines = []
-    for number, record in enumerate(itertools.chain(local.attempt(workload, jobs), [None])):
-        lines.append(wire.log_line(number, record))
-        sys.stdout.buffer.write(lines[-1])
-        sys.stdout.buffer.flush()
+    # kbctl retries in another pod, which may get a healthier node.
+    with closing(judge_all(local, workload, jobs, Retry.NEVER)) as records:
+        for number, record in enumerate(itertools.chain(records, [None])):
+            lines.append(wire.log_line(number, record))
+            sys.stdout.buffer.write(lines[-1])
+            sys.stdout.buffer.flush()
     if urls:
         # The log has them too, so a store that fails now must not cost a rerun.
         with suppress(UserError):
