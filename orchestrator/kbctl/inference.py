@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import cache, partial
 
 from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS, Platform
+from kbharness.response import extract
 
 
 def marked_language(text: str) -> Language | None:
     """By the code in a response, since its prose may mention any language."""
-    # Most languages inherit one way to find the code, and each way parses the response.
-    extractors = {type(language).extract: language for language in LANGUAGES}
-    code = {extractor: language.extract(text) for extractor, language in extractors.items()}
-    python = code[Language.extract] or text
-    marked = (
-        language
-        for language in LANGUAGES
-        if re.search(language.marker, code[type(language).extract] or python)
-    )
-    return max(marked, key=lambda language: language.precedence, default=None)
+    # Finding the code means parsing it, which is slow beside a search.
+    text = text.removeprefix("\ufeff")
+    mentioned = [language for language in LANGUAGES if re.search(language.marker, text)]
+    python = cache(partial(extract, text))
+    for language in sorted(mentioned, key=lambda language: -language.precedence):
+        has_own_format = type(language).extract is not Language.extract
+        code = (has_own_format and language.extract(text)) or python() or text
+        if re.search(language.marker, code):
+            return language
+    return None
 
 
 def if_clear(marked: Language | None, offered: Collection[Language]) -> Language | None:

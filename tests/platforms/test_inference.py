@@ -1,5 +1,7 @@
 """Which language an answer is taken to be in."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from kbctl import conformance, inference
@@ -12,6 +14,15 @@ def test_the_code_decides_and_not_the_prose(name):
     response = f"Unlike pallas, sycl::queue or __aicore__ code:\n```python\n{code}```\n"
 
     assert inference.choose(response, None, None)[1].name == name
+
+
+def test_a_response_is_parsed_once_however_many_languages_it_mentions(monkeypatch):
+    monkeypatch.setattr(inference, "extract", extract := Mock(wraps=inference.extract))
+    code = conformance.answer(conformance.RIGHT, LANGUAGES["cpp"])
+
+    marked = inference.marked_language(f"No pallas, sycl::queue or __global__:\n```\n{code}```\n")
+
+    assert (marked.name, extract.call_count) == ("cpp", 1)
 
 
 @pytest.mark.parametrize(
