@@ -65,6 +65,14 @@ def test_refusals(evaluator, arguments, words):
         evaluator.submit(*arguments)
 
 
+@pytest.mark.parametrize(
+    "options", [{"timeout": -1}, {"timeout": float("nan")}, {"protocol": "paper", "tolerance": 0}]
+)
+def test_a_number_out_of_range_is_refused(options):
+    with pytest.raises(UserError, match="must be above 0"):
+        Evaluator("cpu", **options)
+
+
 def test_the_example_reward_function(evaluator):
     rewards = runpy.run_path(ROOT / "examples" / "reward.py")["rewards"]
 

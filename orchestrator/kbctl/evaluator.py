@@ -50,6 +50,7 @@ class Evaluator(JobEvaluator):
         build_only: bool = False,
         sandbox: bool = True,
         fast_build: bool = True,
+        warm_up: bool = True,
     ) -> None:
         """Without `languages`, it takes each one whose toolchain is installed."""
         if size not in (None, *SIZES):
@@ -65,7 +66,7 @@ class Evaluator(JobEvaluator):
         executor, workload = Local(), Workload(platform, self.languages, settings)
         executor.check(workload)
         self._samples = itertools.count()
-        super().__init__(executor, workload, Retry.AT_ONCE, warm_up=True)
+        super().__init__(executor, workload, Retry.AT_ONCE, warm_up)
 
     def submit(
         self, task: str | TaskFile, response: str, language: str | None = None, model: str = ""
@@ -103,7 +104,7 @@ class Evaluator(JobEvaluator):
         positions = {future: at for at, future in enumerate(self.submit_many(answers))}
         try:
             for future in as_completed(positions):
-                yield positions[future], future.result()
+                yield positions.pop(future), future.result()
         finally:
             _cancel(positions)
 

@@ -6,6 +6,12 @@ from kbharness.errors import UserError, unknown
 from kbharness.shard import ProtocolName, Settings
 
 BASELINES = ("eager", "compile")
+RANGE = "above 0 and below 1000000"
+
+
+def is_in_range(value: float | None) -> bool:
+    """Of a tolerance, or a number of seconds."""
+    return value is None or 0 < value < 1e6
 
 
 def new_settings(
@@ -24,6 +30,9 @@ def new_settings(
         raise UserError(
             "--tolerance applies to --protocol paper. Under strict, the tolerance follows the task."
         )
+    for name, value in (("tolerance", tolerance), ("timeout", timeout)):
+        if not is_in_range(value):
+            raise UserError(f"{name} must be {RANGE}, not {value}.")
     if baseline not in BASELINES:
         raise unknown("baseline", baseline, BASELINES)
     if baseline != "eager" and protocol == ProtocolName.PAPER:

@@ -46,6 +46,8 @@ def command(
         build_only=build_only,
         sandbox=not no_sandbox,
         fast_build=not stock_build,
+        # One answer needs one device.
+        warm_up=False,
     ) as evaluator:
         chosen = catalog.size_for(task_file, where, size)
         terminal.note(f"Judging {task_file.name} ({chosen}) as {written_in.name} on {where.name}.")

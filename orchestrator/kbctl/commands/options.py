@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_type_hints
 import typer
 
 from kbctl.config import Config, load_config
+from kbctl.settings import RANGE, is_in_range
 from kbharness.errors import UserError
 from kbharness.shard import ProtocolName as ProtocolName
 
@@ -73,8 +74,8 @@ def _as_flag(context: typer.Context, flag: Any, value: Any, path: Path, is_path:
 
 
 def _positive(value: float | None) -> float | None:
-    if value is not None and not 0 < value < 1e6:
-        raise typer.BadParameter("must be above 0 and below 1000000.")
+    if not is_in_range(value):
+        raise typer.BadParameter(f"must be {RANGE}.")
     return value
 
 
