@@ -38,13 +38,19 @@ class Dispatcher(ExitStack):
     ) -> None:
         """`failures` says which platforms cannot start, and `expected` which will be needed."""
         super().__init__()
-        self._executor, self._failures, self._load = executor, dict(failures), load
         self._workloads = {workload.platform: workload for workload in workloads}
-        self._sharing_cores = sorted({key.platform for key in expected} - failures.keys())
+        self._failures, self._load = dict(failures), load
         self._evaluators: dict[str, JobEvaluator] = {}
         self._unanswered: dict[str, dict[Key, None]] = defaultdict(dict)
         self._outcomes: queue.SimpleQueue[tuple[str, Outcome]] = queue.SimpleQueue()
         self._announced: set[str] = set()
+        starting = sorted({key.platform for key in expected} - failures.keys())
+        for index, platform in enumerate(starting):
+            workload = replace(self._workloads[platform], share_of_cores=(index, len(starting)))
+            try:
+                self._evaluators[platform] = self.enter_context(JobEvaluator(executor, workload))
+            except UserError as failure:
+                self._failures[platform] = failure
 
     @property
     def is_busy(self) -> bool:
@@ -81,20 +87,12 @@ class Dispatcher(ExitStack):
             self._outcomes.put((platform, outcome))
 
         self._unanswered[platform] |= dict.fromkeys(keys)
+        if platform in self._failures:
+            return deliver(self._failures[platform])
         try:
-            self._evaluator(platform).submit_jobs(keys, self._load, deliver)
+            self._evaluators[platform].submit_jobs(keys, self._load, deliver)
         except UserError as failure:
-            self._failures.setdefault(platform, failure)
             deliver(failure)
-
-    def _evaluator(self, platform: str) -> JobEvaluator:
-        if failure := self._failures.get(platform):
-            raise UserError(str(failure))
-        if platform not in self._evaluators:
-            share = self._sharing_cores.index(platform), len(self._sharing_cores)
-            workload = replace(self._workloads[platform], share_of_cores=share)
-            self._evaluators[platform] = self.enter_context(JobEvaluator(self._executor, workload))
-        return self._evaluators[platform]
 
     def _give_up(self, platform: str, failure: UserError) -> Iterator[Record]:
         self._failures[platform], settings = failure, self._workloads[platform].settings

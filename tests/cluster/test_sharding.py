@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from support import job
 
-from kbctl.sharding import balance, expected_cost
+from kbctl.executors.kubernetes.sharding import balance, expected_cost
 from kbharness.task import builtin_tasks
 
 

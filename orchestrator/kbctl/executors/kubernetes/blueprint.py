@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from kbctl import sharding
 from kbctl.containers.facts import Scheduling
 from kbctl.executors.base import Workload
-from kbctl.executors.kubernetes import manifests, wire
+from kbctl.executors.kubernetes import manifests, sharding, wire
 from kbctl.executors.kubernetes.manifests import Manifest
 from kbharness.shard import Job
 
