@@ -1,14 +1,14 @@
-"""Compilation@k, Pass@k and SpeedUp@k, with their denominators and intervals."""
+"""Compilation@k, Pass@k and SpeedUp@k, with their denominators."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kbctl.reports.intervals import Numbers, estimate
 from kbctl.reports.results import Results
 from kbctl.reports.series import SERIES_FIELDS, describe
 from kbharness.errors import UserError, unknown
@@ -17,9 +17,6 @@ from kbharness.shard import Settings
 
 TASK_FIELDS = ("category", "level", "task")
 GEOMEANS = {"geomean_speedup": "speedup", "geomean_over_compiled": "speedup_over_compiled"}
-_RESAMPLES = 2000
-
-Numbers = NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +45,7 @@ def at_least_one(samples: int, qualifying: int, k: int) -> float:
     return 1 - math.comb(samples - qualifying, k) / math.comb(samples, k)
 
 
-def scores(results: Results, scoring: Scoring) -> pd.DataFrame:
+def scores(results: Results, scoring: Scoring, intervals: bool) -> pd.DataFrame:
     """A row for each series and group of tasks. A figure that does not apply is NaN."""
     cells, figures = task_scores(results, scoring)
     cells["tasks"] = ~cells["degenerate"]
@@ -58,7 +55,7 @@ def scores(results: Results, scoring: Scoring) -> pd.DataFrame:
     keys = [cells[name] for name in ("series", *scoring.task_fields)]
     gaps = ["missing", "unjudged", *(f"excluded@{k}" for k in scoring.ks), "degenerate"]
     counts = cells.groupby(keys, dropna=False)[["tasks", "timed_tasks", *gaps]].sum()
-    estimates = estimate(figures, keys)
+    estimates = estimate(figures, keys, intervals)
     logarithms = estimates.columns.str.startswith(tuple(GEOMEANS))
     estimates.loc[:, logarithms] = np.exp(estimates.loc[:, logarithms])
     table = pd.concat([counts[["tasks"]], estimates, counts.iloc[:, 1:]], axis=1).reset_index()
@@ -102,37 +99,6 @@ def passes(verdicts: pd.DataFrame, scoring: Scoring) -> "pd.Series[bool]":
 
 def passes_as_published(verdicts: pd.DataFrame, scoring: Scoring) -> "pd.Series[bool]":
     return verdicts["allclose_tolerance"] <= scoring.tolerance
-
-
-def estimate(values: pd.DataFrame, keys: "list[pd.Series[int]]") -> pd.DataFrame:
-    """Each column's mean in each group of tasks, and its 95% bootstrap interval."""
-    groups = values.groupby(keys, dropna=False)
-    means, numbers = groups.mean(), values.to_numpy(dtype=float)
-    bounds = np.full((2, *means.shape), np.nan)
-    ids = groups.ngroup().to_numpy()
-    members = np.split(np.argsort(ids, kind="stable"), np.cumsum(np.bincount(ids))[:-1])
-    for group, rows in enumerate(members):
-        if len(rows) > 1:
-            bounds[:, group] = np.transpose([_interval(column) for column in numbers[rows].T])
-    low, high = (pd.DataFrame(bound, means.index, means.columns) for bound in bounds)
-    return pd.concat([means, low.add_suffix("_low"), high.add_suffix("_high")], axis=1)
-
-
-def _interval(values: Numbers) -> Numbers:
-    # Sorted, so that the interval does not depend on the order of runs or tasks.
-    known = np.sort(values[~np.isnan(values)])
-    if len(known) < 2:
-        return np.full(2, np.nan)
-    means = np.sort(_resampling(len(known)) @ known)
-    tail = round(0.025 * _RESAMPLES)
-    return np.clip(means[[tail, -1 - tail]], known[0], known[-1])
-
-
-@lru_cache(maxsize=32)
-def _resampling(tasks: int) -> Numbers:
-    """A row of weights for each resample. The seed is fixed, so a report can be made again."""
-    draws = np.random.default_rng(0).integers(tasks, size=(_RESAMPLES, tasks))
-    return np.array([np.bincount(row, minlength=tasks) for row in draws]) / tasks
 
 
 def _chances(judged: "pd.Series[int]", qualifying: "pd.Series[int]", k: int) -> Numbers:

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from kbctl.reports.page import write_report
+from kbctl.reports.results import load
 from kbctl.run import Run
 
 pytestmark = [
@@ -30,7 +31,7 @@ def show(browser):
     page.on("request", lambda request: requests.append(request.url))
 
     def open_report(folder):
-        write_report(Run(folder))
+        write_report(load([folder]), Run(folder).report_path)
         page.goto((folder / "report.html").as_uri(), timeout=120_000)
         return page
 

@@ -64,7 +64,7 @@ def command(
     Example: kbctl report results/demo --k 1,2 --by category
     """
     from kbctl import metrics
-    from kbctl.reports import formats, notes, results, tables
+    from kbctl.reports import formats, results, tables
 
     scoring = metrics.Scoring(
         ks=numbers("--k", k, int),
@@ -78,23 +78,21 @@ def command(
         from kbctl.reports import page
 
         typer.echo(page.render(merged, scoring).encode())
-        return
-    scores = metrics.scores(merged, scoring)
-    if output in formats.FOR_PROGRAMS:
+    elif output in formats.FOR_PROGRAMS:
+        scores = metrics.scores(merged, scoring, intervals=True)
         print(formats.FOR_PROGRAMS[output](scores.drop(columns="series")))
     else:
-        remarks = notes.notes(merged, scoring)
-        table = tables.main_table(scores, merged.series, scoring, intervals, remarks)
-        print(formats.FOR_READERS[output](table))
+        print(formats.FOR_READERS[output](tables.score_table(merged, scoring, intervals)))
 
 
 def conclude(run: Run) -> None:
     """What a sweep ends with: its table, and its page."""
-    from kbctl.reports.page import write_report
+    from kbctl.metrics import Scoring
+    from kbctl.reports import formats, page, results, tables
 
-    has_turns = any(group["turn"] > 1 for group in run.manifest().groups)
-    command([run.folder], by="turn" if has_turns else None)
-    write_report(run)
+    merged = results.load([run.folder])
+    print(formats.as_terminal(tables.score_table(merged, Scoring(by=merged.by_turn))))
+    page.write_report(merged, run.report_path)
     terminal.note(f"The full report is {run.report_path}.")
 
 

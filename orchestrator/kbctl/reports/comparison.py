@@ -1,6 +1,7 @@
 """The difference between two sets of results, paired by task."""
 
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from kbctl import metrics
 from kbctl.metrics import Scoring
 from kbctl.reports import tables
+from kbctl.reports.intervals import estimate
 from kbctl.reports.results import Results
 from kbctl.reports.series import SERIES_FIELDS, Series, describe, varying
 from kbctl.reports.tables import Block, Table
@@ -21,8 +23,12 @@ class Side:
     series: dict[int, Series]
     cells: pd.DataFrame
 
-    def cells_of(self, series: int) -> pd.DataFrame:
-        return self.cells[self.cells["series"] == series]
+    def values_of(self, field: str) -> set[Any]:
+        return {getattr(one, field) for one in self.series.values()}
+
+    def cells_of(self, pairs: "pd.Series[int]") -> pd.DataFrame:
+        """The cells of this side's series in each pair, with that pair's number."""
+        return pd.DataFrame({"pair": pairs.index, "series": pairs}).merge(self.cells)
 
 
 def side(results: Results, where: dict[str, str], scoring: Scoring, figure: str) -> Side:
@@ -43,16 +49,18 @@ def compare(a: Side, b: Side, scoring: Scoring) -> pd.DataFrame:
     """A row for each pair of series and group of tasks. `difference` is B minus A."""
     everyone = [*a.series.values(), *b.series.values()]
     names = list(dict.fromkeys(["model", *varying(everyone, SERIES_FIELDS)]))
-    rows = [
-        {"a": describe(a.series[left], names), "b": describe(b.series[right], names), **row}
-        for left, right in _pairs(a, b)
-        for row in _paired(a.cells_of(left), b.cells_of(right), scoring)
-    ]
-    if not any(row["tasks"] for row in rows):
+    pairs = pd.DataFrame(_pairs(a, b), columns=list(_SIDES))
+    rows = _paired(a.cells_of(pairs["a"]), b.cells_of(pairs["b"]), scoring)
+    if not rows["tasks"].any():
         raise UserError(
             "A and B have no scored task in common, at the same size and from the same source."
         )
-    return pd.DataFrame(rows)
+    of_rows = pairs.take(rows.pop("pair").tolist())
+    labels = {
+        name: [describe(each.series[at], names) for at in of_rows[name]]
+        for name, each in zip(_SIDES, (a, b), strict=True)
+    }
+    return pd.DataFrame(labels).join(rows)
 
 
 def comparison_table(rows: pd.DataFrame, scoring: Scoring, figure: str) -> Table:
@@ -90,29 +98,26 @@ def _difference(row: dict[Any, Any]) -> str:
 
 def _pairs(a: Side, b: Side) -> list[tuple[int, int]]:
     """Series pair up when they agree in every field in which the two sides share a value."""
-    left, right = ({at: asdict(one) for at, one in each.series.items()} for each in (a, b))
-    matched = [
-        name
-        for name in SERIES_FIELDS
-        if {one[name] for one in left.values()} & {one[name] for one in right.values()}
-    ]
-    pairs = [
-        (ours, theirs)
-        for ours in left
-        for theirs in right
-        if all(left[ours][name] == right[theirs][name] for name in matched)
-    ]
+    matched = [name for name in SERIES_FIELDS if a.values_of(name) & b.values_of(name)]
+
+    def shared(one: Series) -> tuple[Any, ...]:
+        return tuple(getattr(one, name) for name in matched)
+
+    partners = defaultdict(list)
+    for theirs, one in b.series.items():
+        partners[shared(one)].append(theirs)
+    pairs = [(ours, theirs) for ours, one in a.series.items() for theirs in partners[shared(one)]]
     if not pairs:
         raise UserError("No series of A matches one of B. Choose one of each with --a and --b.")
     return pairs
 
 
-def _paired(a: pd.DataFrame, b: pd.DataFrame, scoring: Scoring) -> list[dict[Any, Any]]:
-    both = a.merge(b, "outer", on=list(metrics.TASK_FIELDS), suffixes=("_a", "_b"))
+def _paired(a: pd.DataFrame, b: pd.DataFrame, scoring: Scoring) -> pd.DataFrame:
+    both = a.merge(b, "outer", on=["pair", *metrics.TASK_FIELDS], suffixes=("_a", "_b"))
     is_paired = both["value_a"].notna() & both["value_b"].notna()
     is_paired &= both["task_hash_a"] == both["task_hash_b"]
     left, right = (both[f"value_{name}"].where(is_paired) for name in _SIDES)
-    keys = [both[name] for name in scoring.task_fields] or [pd.Series(0, both.index)]
+    keys = [both[name] for name in ("pair", *scoring.task_fields)]
     values = pd.DataFrame({"score_a": left, "score_b": right, "difference": right - left})
     counts = pd.DataFrame(
         {
@@ -122,13 +127,14 @@ def _paired(a: pd.DataFrame, b: pd.DataFrame, scoring: Scoring) -> list[dict[Any
             "unjudged": both[["unjudged_a", "unjudged_b"]].sum(axis=1).astype(int),
         }
     )
-    table = pd.concat(
-        [counts.groupby(keys, dropna=False).sum(), metrics.estimate(values, keys)], axis=1
-    )
+    groups = counts.groupby(keys, dropna=False)
+    table = pd.concat([groups.sum(), estimate(values, keys)], axis=1).reset_index()
     for name, flipped in (
         ("gained", (left == 0) & (right > 0)),
         ("lost", (left > 0) & (right == 0)),
     ):
-        groups = both["task"].where(flipped).groupby(keys, dropna=False)
-        table[name] = [sorted(names.dropna()) for _, names in groups]
-    return table.reset_index(drop=not scoring.task_fields).to_dict("records")
+        tasks: list[list[str]] = [[] for _ in table.index]
+        for task, row in sorted(zip(both["task"][flipped], groups.ngroup()[flipped], strict=True)):
+            tasks[row].append(task)
+        table[name] = pd.Series(tasks)
+    return table

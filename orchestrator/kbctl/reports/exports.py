@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -50,7 +51,7 @@ def kernelbench(results: Results) -> Files:
                 "none. Export a sweep of KernelBench's tasks, or use --format multikernelbench."
             )
         level = level_of(record["category"])
-        parts = [*(str(getattr(series, name)) for name in names)]
+        parts = [str(getattr(series, name)) for name in names]
         parts.append(record["category"] if level is None else f"level{level}")
         status = Status(record["status"])
         files[_folder("_".join(parts)) / "eval_results.json"][str(int(number))].append(
@@ -91,6 +92,7 @@ def _statistics(record: dict[str, Any]) -> dict[str, Any]:
     return {"mean": record["candidate_ms"], **spread, "num_trials": record["timed_calls"]}
 
 
+@cache
 def _folder(*names: str) -> Path:
     parts = (quote(name, safe=" +") for name in names)
     return Path(*(part if part.strip(".") else part.replace(".", "%2E") for part in parts))

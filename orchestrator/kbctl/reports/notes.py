@@ -26,7 +26,7 @@ def notes(results: Results, scoring: Scoring) -> list[str]:
     ]
 
 
-def some(names: "pd.Series[str] | list[str]") -> str:
+def _some(names: "pd.Series[str]") -> str:
     distinct = sorted(set(names))
     rest = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
     return ", ".join(distinct[:_NAMED]) + rest
@@ -59,13 +59,13 @@ def _gaps(cells: pd.DataFrame, repeats: int) -> Iterator[str]:
             "A task that they leave with fewer than k samples is excluded at k."
         )
     if cells["degenerate"].any():
-        names = some(cells["task"][cells["degenerate"]])
+        names = _some(cells["task"][cells["degenerate"]])
         yield f"Left out of strict runs, as their output ignores their input: {names}."
     if repeats:
         yield f"Repeated verdicts on one candidate, of which only the first counts: {repeats}."
     sources = cells.drop_duplicates(["task", "task_hash"])
     if (repeated := sources.duplicated("task")).any():
-        yield f"Size or source differs between results for: {some(sources['task'][repeated])}."
+        yield f"Size or source differs between results for: {_some(sources['task'][repeated])}."
 
 
 def _published_rule(results: Results, verdicts: pd.DataFrame, scoring: Scoring) -> Iterator[str]:

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -17,10 +18,8 @@ from kbctl import metrics
 from kbctl.layouts import find_responses
 from kbctl.metrics import Scoring
 from kbctl.reports import tables
-from kbctl.reports.notes import notes
-from kbctl.reports.results import Results, load
+from kbctl.reports.results import Results
 from kbctl.reports.series import entrant_labels, target_labels
-from kbctl.run import Run
 from kbctl.terminal import printable
 from kbharness.errors import UserError
 from kbharness.files import read_text, write_atomically
@@ -32,21 +31,19 @@ _BUNDLE = 100
 _CURVE_ALPHAS = [round(2 ** (step / 4), 3) for step in range(-16, 13)]
 
 
-def write_report(run: Run) -> None:
-    """Writes `run.report_path`, with scores at k = 1 and at the most samples that all have."""
-    results = load([run.folder])
+def write_report(results: Results, path: Path) -> None:
+    """With scores at k = 1 and at the most samples that all have."""
     ks = sorted({1, int(results.cells["asked"].min())})
-    by = ["turn"] if any(one.turn > 1 for one in results.series) else []
-    write_atomically(run.report_path, render(results, Scoring(ks=ks, by=by)).encode())
+    write_atomically(path, render(results, Scoring(ks=ks, by=results.by_turn)).encode())
 
 
 def render(results: Results, scoring: Scoring) -> str:
     k = scoring.ks[0]
-    scores = metrics.scores(results, scoring)
+    scores = metrics.scores(results, scoring, intervals=True)
     lead = f"{'pass' if scores[f'pass@{k}'].notna().any() else 'compilation'}@{k}"
     if not scoring.by:
         scores = scores.sort_values(lead, ascending=False, kind="stable")
-    table = tables.main_table(scores, results.series, scoring, True, notes(results, scoring))
+    table = tables.lay_out(scores, results, scoring, intervals=True)
     plain = replace(scoring, ks=[k], by=[name for name in scoring.by if name == "turn"])
     listed, bundles = _candidates(results)
     data = {
@@ -79,7 +76,9 @@ def render(results: Results, scoring: Scoring) -> str:
 
 
 def _heat(results: Results, scoring: Scoring, figure: str) -> list[list[Any]]:
-    scores = metrics.scores(results, replace(scoring, by=[*scoring.by, "category"]))
+    scores = metrics.scores(
+        results, replace(scoring, by=[*scoring.by, "category"]), intervals=False
+    )
     columns = ["series", "category", figure, "tasks", "missing", "unjudged"]
     return [list(row) for row in scores[columns].dropna().itertuples(index=False)]
 
@@ -107,12 +106,7 @@ def _causes(results: Results, scoring: Scoring) -> dict[int, dict[str, int]]:
 def _candidates(results: Results) -> tuple[list[list[Any]], list[str]]:
     """A short row for each candidate, and the bundles of their records and responses."""
     chosen = pd.concat([results.verdicts, results.excuses]).head(MOST_LISTED)
-    series_of, paths = results.cells["series"].tolist(), {}
-    for run in results.runs:
-        # The scores stand without the responses, which a published run may have had removed.
-        with suppress(UserError):
-            for response in find_responses(run.responses_folder):
-                paths[text_hash(read_text(response.path))] = response.path
+    series_of, paths = results.cells["series"].tolist(), _response_paths(results)
     rows, bundles, waiting = [], [], []
     for cell, record in results.records(chosen):
         brief = [record.get(name) for name in ("task", "category", "sample", "status", "speedup")]
@@ -126,3 +120,15 @@ def _candidates(results: Results) -> tuple[list[list[Any]], list[str]]:
             bundles.append(base64.b64encode(packed).decode())
             waiting = []
     return rows, bundles
+
+
+def _response_paths(results: Results) -> dict[str, Path]:
+    """By hash. The scores stand without responses, which a published run may have had removed."""
+    responses, paths = [], {}
+    for run in results.runs:
+        with suppress(UserError):
+            responses += find_responses(run.responses_folder)
+    for response in responses:
+        with suppress(UserError):
+            paths[text_hash(read_text(response.path))] = response.path
+    return paths

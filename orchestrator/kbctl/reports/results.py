@@ -58,6 +58,11 @@ class Results:
     # Like `verdicts`, for the records that say why a candidate is still unjudged.
     excuses: pd.DataFrame
 
+    @property
+    def by_turn(self) -> list[str]:
+        """The grouping that shows every verdict."""
+        return ["turn"] if any(one.turn > 1 for one in self.series) else []
+
     def records(self, chosen: pd.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:
         """The cell and the whole record for each chosen row of `verdicts` or `excuses`."""
         for number, run in enumerate(self.runs):

@@ -1,5 +1,6 @@
 """The unit that gets a score: one model's answers, made and judged in one way."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
@@ -46,11 +47,14 @@ def describe(series: Series, names: Iterable[str]) -> str:
 
 def target_labels(series: list[Series]) -> list[str]:
     """For each, its platform and language, and whatever else tells it from a namesake."""
+    namesakes: dict[tuple[str, str], list[Series]] = defaultdict(list)
+    for one in series:
+        namesakes[one.platform, one.language].append(one)
+    telling = {place: varying(alike, TARGET_FIELDS) for place, alike in namesakes.items()}
     labels = []
     for one in series:
         place = (one.platform, one.language)
-        namesakes = (other for other in series if (other.platform, other.language) == place)
-        details = describe(one, dict.fromkeys([*varying(namesakes, TARGET_FIELDS), "emulated"]))
+        details = describe(one, dict.fromkeys([*telling[place], "emulated"]))
         name = " / ".join(dict.fromkeys(place))
         labels.append(f"{name} ({details})" if details else name)
     return labels

@@ -6,8 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from kbctl import metrics
 from kbctl.metrics import GEOMEANS, Scoring
-from kbctl.reports.series import ENTRANT_FIELDS, TARGET_FIELDS, Series, target_labels, varying
+from kbctl.reports.notes import notes
+from kbctl.reports.results import Results
+from kbctl.reports.series import ENTRANT_FIELDS, TARGET_FIELDS, target_labels, varying
 
 ABSENT = "-"
 _FIGURE = re.compile(r"(?P<metric>[a-z_]+?)(?:_(?P<alpha>\d[\d.e+-]*))?@(?P<k>\d+)")
@@ -41,9 +44,13 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
 
-def main_table(
-    scores: pd.DataFrame, series: list[Series], scoring: Scoring, intervals: bool, notes: list[str]
-) -> Table:
+def score_table(results: Results, scoring: Scoring, intervals: bool = False) -> Table:
+    return lay_out(metrics.scores(results, scoring, intervals), results, scoring, intervals)
+
+
+def lay_out(scores: pd.DataFrame, results: Results, scoring: Scoring, intervals: bool) -> Table:
+    """The rows keep the order of `scores`."""
+    series, remarks = results.series, notes(results, scoring)
     shown = [series[at] for at in scores["series"].unique()]
     wanted = ["model", *scoring.by, *varying(shown, ENTRANT_FIELDS)]
     down = [name for name in dict.fromkeys(wanted) if name not in TARGET_FIELDS]
@@ -61,8 +68,8 @@ def main_table(
         ]
         blocks.append(Block(str(target), list(map(title, columns)), rows))
     if intervals:
-        notes = [*notes, "Brackets hold 95% bootstrap intervals over tasks."]
-    return Table(Block("", list(map(title, down)), list(map(list, lines))), blocks, notes)
+        remarks.append("Brackets hold 95% bootstrap intervals over tasks.")
+    return Table(Block("", list(map(title, down)), list(map(list, lines))), blocks, remarks)
 
 
 def title(column: str) -> str:
