@@ -27,7 +27,6 @@ import os
 from pathlib import Path
 
 from kbharness.build.kit import ensure_kit
-from kbharness.build.service import kit_folder
 from kbharness.build.sycl_header import ensure_host_compiler
 from kbharness.record import SCHEMA
 
@@ -35,7 +34,7 @@ assert os.environ["SCHEMA"] == str(SCHEMA), "the label would name another format
 cache = Path(os.environ["KBCTL_BAKED_CACHE"])
 cache.mkdir(parents=True, exist_ok=True)
 for kind in os.environ.get("KITS", "").split():
-    kit = ensure_kit(kit_folder(cache), with_cuda=kind == "cuda")
+    kit = ensure_kit(cache, with_cuda=kind == "cuda")
     if kind == "sycl":
         ensure_host_compiler(kit)
 PYTHON

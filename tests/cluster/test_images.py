@@ -12,7 +12,7 @@ import tarfile
 import threading
 import warnings
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from importlib.metadata import version
+from importlib.metadata import packages_distributions, version
 
 import pytest
 import requests
@@ -30,6 +30,11 @@ from kbharness.record import SCHEMA
 PLATFORMS = platforms_with_images()
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 TAG = version("kbctl")
+
+
+def pins_of(platform):
+    lines = (image_folder(platform) / "requirements.txt").read_text().splitlines()
+    return dict(line.partition("+")[0].split("==") for line in lines if line[0] not in "#-")
 
 
 def test_the_dockerfiles_pass_hadolint():
@@ -55,8 +60,7 @@ def test_an_image_has_an_exact_base_our_format_and_no_root(platform):
 def test_the_pins_resolve_and_leave_nothing_open(platform, architecture, tmp_path):
     """On pip's own index. The vendors' builds of torch stand in by their plain release."""
     uv = pytest.importorskip("uv").find_uv_bin()
-    lines = (image_folder(platform) / "requirements.txt").read_text().splitlines()
-    pins = dict(line.partition("+")[0].split("==") for line in lines if line[0] not in "#-")
+    pins = pins_of(platform)
     (tmp_path / "override.txt").write_text(f"torch=={pins['torch']}")
     target = [f"--python-version={facts(platform)['python']}", "--overrides=override.txt"]
     target += [f"--python-platform={MACHINES[architecture]}-manylinux_2_35"]
@@ -81,6 +85,27 @@ def test_the_pins_resolve_and_leave_nothing_open(platform, architecture, tmp_pat
     resolved = re.findall(r"^([\w-]+)==", done.stdout, re.MULTILINE)
     of_cuda_build = ("nvidia-", "cuda-", "triton")
     assert {name for name in resolved if not name.startswith(of_cuda_build)} <= set(pins)
+
+
+@pytest.fixture(scope="module")
+def distributions():
+    """By module, the names that a pin could give to what provides it."""
+    return {
+        module: {re.sub(r"[_.]", "-", name.lower()) for name in names}
+        for module, names in packages_distributions().items()
+    }
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_an_image_pins_what_its_commands_import(platform, distributions):
+    modules = ["kbctl.cli", "kbctl.doctor", "kbctl.executors.kubernetes.pod"]
+    if f"kbctl/{platform}:" in (ROOT / "k8s/server.yaml").read_text():
+        modules += ["kbctl.server.app", "uvicorn"]
+    present = {*pins_of(platform), "kbctl"}
+    absent = [module for module, names in distributions.items() if not names & present]
+
+    probe = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {', '.join(modules)}"
+    run(sys.executable, "-c", probe)
 
 
 def test_the_build_context_installs_a_harness_that_stands_alone(tmp_path):
