@@ -20,8 +20,9 @@ def read_text(path: Path) -> str:
     """A response or task file as text, with or without a byte-order mark or CRLF."""
     try:
         with path.open("rb") as file:
-            # A pipe has no size to ask for.
-            content = file.read(MAX_TEXT_BYTES + 1)
+            # A pipe states no size.
+            size = os.fstat(file.fileno()).st_size or MAX_TEXT_BYTES
+            content = file.read(min(size, MAX_TEXT_BYTES) + 1)
         if len(content) > MAX_TEXT_BYTES:
             raise UserError(f"{path} is over the limit of 1 MB.")
         return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
