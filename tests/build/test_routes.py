@@ -1,6 +1,8 @@
 """Which answers the fast path decides alone, and which it leaves to the stock build."""
 
 import ctypes
+import shutil
+import subprocess
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 import pytest
 import torch
 
+from kbharness.build import nvcc
 from kbharness.build.compiler import compile_extension, load_library
 from kbharness.build.extension import Built, Extension
 from kbharness.build.fast import Undecided, build_fast
@@ -185,6 +188,33 @@ def test_cuda_builds_and_loads(inline: Inline, cuda_kit: Path, tmp_path: Path) -
         assert ctypes.CDLL(str(built.library))["__wrap___cudaLaunchKernel"]
         with pytest.raises(RuntimeError, match="x must be on the GPU"):
             ext.f(torch.ones(1))
+
+
+def test_running_the_steps_of_nvcc_gives_what_nvcc_gives(
+    inline: Inline, cuda_kit: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    # The name of a kernel in an unnamed namespace holds the module's id.
+    hidden = "namespace { __global__ void one(int* x) { *x = 1; } } void g() { one<<<1, 1>>>(0); }"
+    extension = inline("", cuda=KERNEL + hidden)
+
+    def build(parallel: bool) -> tuple[set[bytes], bool]:
+        shutil.rmtree(tmp_path)
+        assert build_fast(extension, tmp_path, cuda_kit, parallel).library
+        symbols = subprocess.check_output(
+            "nm -j cuda.cuda.o | grep -v tmpxft", shell=True, cwd=tmp_path
+        )
+        code = subprocess.check_output(
+            "objcopy -O binary -j .nv_fatbin cuda.cuda.o code; cat code", shell=True, cwd=tmp_path
+        )
+        generated = tmp_path / "cuda.cudafe1.cpp"
+        return {*symbols.split(), code}, generated.exists() and generated.stat().st_size < 2**20
+
+    side_by_side, used_the_prefix = build(parallel=True)
+    assert (tmp_path / "device.module_id").read_text() == (tmp_path / "cuda.module_id").read_text()
+    monkeypatch.setattr(nvcc._Plan, "of", lambda *_: None)
+
+    assert used_the_prefix
+    assert build(parallel=False) == (side_by_side, False)
 
 
 @pytest.mark.parametrize(

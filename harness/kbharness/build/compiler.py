@@ -17,11 +17,13 @@ from kbharness.build.stock import build_stock
 _loads = itertools.count()
 
 
-def compile_extension(extension: Extension, workdir: Path, kit: Path, fast: bool = True) -> Built:
+def compile_extension(
+    extension: Extension, workdir: Path, kit: Path, fast: bool = True, parallel: bool = False
+) -> Built:
     """Builds under `workdir`. Changes `os.environ`, so call it in a process of its own."""
     if not fast:
         return build_stock(extension, workdir / "stock")
-    outcome = build_fast(extension, workdir / "fast", kit)
+    outcome = build_fast(extension, workdir / "fast", kit, parallel)
     if isinstance(outcome, Built):
         return outcome
     return build_stock(extension, workdir / "stock", outcome.suspect)

@@ -2,10 +2,11 @@
 
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbharness.build import sycl_header
+from kbharness.build import nvcc, sycl_header
 from kbharness.build.doubts import HiddenNames, doubt_about_error, doubt_before_building
 from kbharness.build.extension import Built, Extension
 from kbharness.build.kit import HIDDEN_NAMES, OUTLINED, PRECOMPILED, RUNTIME, has_cuda
@@ -25,7 +26,10 @@ class Undecided:
     suspect: str = ""
 
 
-def build_fast(extension: Extension, folder: Path, kit: Path) -> Built | Undecided:
+def build_fast(
+    extension: Extension, folder: Path, kit: Path, parallel: bool = False
+) -> Built | Undecided:
+    """`parallel` is quicker where cores are idle, but does work that an error makes vain."""
     if extension.with_cuda and not has_cuda(kit):
         return Undecided("a kit without CUDA")
     hidden = HiddenNames.load(kit / HIDDEN_NAMES)
@@ -42,10 +46,17 @@ def build_fast(extension: Extension, folder: Path, kit: Path) -> Built | Undecid
     inline = on_cpu and any("-O" in flag for flag in extension.cflags)
     headers = Headers(None if inline else kit / OUTLINED)
     flags = headers.prune("\n".join(extension.files.values()), folder / "pruned")
-    log = ""
-    for step in compiles:
+
+    def compile_step(step: Step) -> nvcc.Result:
+        if step.is_cuda:
+            return nvcc.compile_cuda(step, flags, folder, kit, parallel)
         command = step.with_flags(f"{flags} {_host_flags(step, headers, kit)}")
-        compiled = run(command + _sycl_flags(step, kit), folder)
+        return run(command + _sycl_flags(step, kit), folder)
+
+    with ThreadPoolExecutor() as pool:
+        results = (pool.map if parallel else map)(compile_step, compiles)
+    log = ""
+    for step, compiled in zip(compiles, results, strict=True):
         log += compiled.stdout
         if compiled.returncode != 0:
             reason = doubt_about_error(compiled.stdout, extension, hidden)
@@ -56,7 +67,7 @@ def build_fast(extension: Extension, folder: Path, kit: Path) -> Built | Undecid
 
 
 def _host_flags(step: Step, headers: Headers, kit: Path) -> str:
-    if step.output.endswith(".cuda.o") or step.is_sycl:
+    if step.is_sycl:
         return ""
     # Without tracking, an error inside a macro is reported at the answer's line.
     flags = "-ftrack-macro-expansion=0"

@@ -1,8 +1,8 @@
 """The kit: what the fast path builds once for a machine, ahead of the first answer."""
 
-import fcntl
 import hashlib
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -10,6 +10,9 @@ import tempfile
 from pathlib import Path
 
 import torch
+
+from kbharness.files import locked
+from kbharness.platforms.cuda import toolkit_home
 
 RUNTIME = "libkbharness_runtime.so"
 PRECOMPILED = "precompiled.h"
@@ -23,6 +26,7 @@ _BUILD_LOGIC = (
     "fast",
     "kit",
     "names",
+    "nvcc",
     "outlining",
     "pruning",
     "stock",
@@ -30,15 +34,17 @@ _BUILD_LOGIC = (
 )
 
 
+def kit_folder(cache_dir: Path) -> Path:
+    return cache_dir.absolute() / "kits"
+
+
 def ensure_kit(cache_dir: Path, with_cuda: bool) -> Path:
     """The kit's folder, built if need be. Its name changes with all that affects a build."""
     kind = "cuda" if with_cuda else "cpu"
-    kit = cache_dir.absolute() / "kits" / f"{kind}-{_fingerprint(with_cuda)}"
+    kit = kit_folder(cache_dir) / f"{kind}-{_fingerprint(with_cuda)}"
     if kit.is_dir():
         return kit
-    kit.parent.mkdir(parents=True, exist_ok=True)
-    with kit.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(kit.with_suffix(".lock")):
         if not kit.is_dir():
             _build(kit, kind)
     return kit
@@ -75,19 +81,17 @@ def _build(kit: Path, kind: str) -> None:
 
 
 def _fingerprint(with_cuda: bool) -> str:
-    compilers = [os.environ.get("CXX", "c++"), *([_nvcc()] if with_cuda else [])]
+    compilers = [os.environ.get("CXX", "c++")]
+    if with_cuda:
+        compilers.append(
+            shlex.quote(str(home / "bin/nvcc")) if (home := toolkit_home()) else "nvcc"
+        )
     facts = [torch.__version__, torch.__file__, sys.version, os.environ.get("CC", "")]
     digest = hashlib.sha256("\0".join([*facts, *map(_version_of, compilers)]).encode())
     native = sorted(path for path in (_HERE / "native").rglob("*") if path.is_file())
     for path in [*native, *(_HERE / f"{module}.py" for module in _BUILD_LOGIC)]:
         digest.update(str(path.relative_to(_HERE)).encode() + path.read_bytes())
     return digest.hexdigest()[:16]
-
-
-def _nvcc() -> str:
-    """The one that torch will choose, found without importing its builder, which asks the GPU."""
-    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
-    return f"{home}/bin/nvcc" if home else shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
 
 
 def _version_of(compiler: str) -> str:

@@ -13,6 +13,7 @@ import torch
 from torch.utils import cpp_extension
 
 from kbharness.build.extension import Built, Extension
+from kbharness.platforms.cuda import toolkit_home
 
 _SOURCE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".cu", ".sycl"}
 # Progress lines, and the failed command that ninja repeats above its output.
@@ -28,6 +29,10 @@ class Step:
     command: str
     source: Path
     output: str
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.output.endswith(".cuda.o")
 
     @property
     def is_sycl(self) -> bool:
@@ -53,8 +58,8 @@ def write_project(extension: Extension, folder: Path) -> Path:
         os.environ["TORCH_CUDA_ARCH_LIST"] = extension.cuda_arch_list
     # A CPU-only torch has the CUDA headers but not the libraries: enough to compile, not to load.
     compile_only = extension.with_cuda and not torch.backends.cuda.is_built()
-    if extension.with_cuda:
-        cpp_extension.CUDA_HOME = _cuda_home()
+    if extension.with_cuda and (home := toolkit_home()):
+        cpp_extension.CUDA_HOME = str(home)
     defines = ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"] if compile_only else []
     absent = {"-lc10_cuda", "-ltorch_cuda"} if compile_only else set()
     if extension.with_sycl:
@@ -86,13 +91,6 @@ def write_project(extension: Extension, folder: Path) -> Path:
     return folder / f"{extension.name}.so"
 
 
-def _cuda_home() -> str | None:
-    """Torch's choice, unless a wrapper script for nvcc has led it to a folder with no toolkit."""
-    chosen = cpp_extension.CUDA_HOME or cpp_extension._find_cuda_home()
-    homes = filter(None, [chosen, "/usr/local/cuda"])
-    return next((home for home in homes if Path(home, "include/cuda_runtime.h").is_file()), chosen)
-
-
 def steps_of(folder: Path) -> list[Step]:
     """The project's compile steps and then its link step; none if ninja rejects the file."""
     listing = run("ninja -t compdb compile cuda_compile sycl_compile sycl_devlink link", folder)
@@ -100,7 +98,9 @@ def steps_of(folder: Path) -> list[Step]:
     return [Step(entry["command"], folder / entry["file"], entry["output"]) for entry in entries]
 
 
-def run(command: str, folder: Path) -> subprocess.CompletedProcess[str]:
+def run(
+    command: str, folder: Path, variables: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """Runs a command through the shell, as ninja does. Messages are English with plain quotes."""
     # pip puts ninja beside Python, which is not on PATH unless its environment is activated.
     path = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
@@ -108,7 +108,7 @@ def run(command: str, folder: Path) -> subprocess.CompletedProcess[str]:
         command,
         shell=True,
         cwd=folder,
-        env={**os.environ, "LC_ALL": "C", "PATH": path},
+        env={**os.environ, "LC_ALL": "C", "PATH": path, **(variables or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -6,13 +6,15 @@ import shlex
 import shutil
 import sys
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from kbharness.build.doubts import HiddenNames
 from kbharness.build.extension import Extension
 from kbharness.build.kit import HIDDEN_NAMES, OUTLINED, PRECOMPILED, RUNTIME
 from kbharness.build.names import code_of, declarations, words
+from kbharness.build.nvcc import precompile_prefix
 from kbharness.build.outlining import write_outlined_headers
 from kbharness.build.pruning import NATIVE, Headers, search_flags
 from kbharness.build.stock import Step, run, steps_of, write_project
@@ -38,11 +40,14 @@ def fill(kit: Path, with_cuda: bool) -> None:
     outlined = _outline(probes[0], kit / OUTLINED, scratch / "defining")
     library = _write_runtime_project(outlined, scratch)
     with ThreadPoolExecutor() as pool:
-        runtime = pool.submit(_must_run, "ninja", library.parent)
-        precompiled = pool.submit(_precompile, probes[0], kit)
+        others: list[Future[Any]] = [pool.submit(_must_run, "ninja", library.parent)]
+        others.append(pool.submit(_precompile, probes[0], kit))
+        if with_cuda:
+            flags = Headers(kit / OUTLINED).prune("", scratch / "bare")
+            others.append(pool.submit(precompile_prefix, probes[1], flags, scratch, kit))
         _find_hidden_names(probes, scratch).save(kit / HIDDEN_NAMES)
-        runtime.result()
-        precompiled.result()
+        for other in others:
+            other.result()
     # A missing symbol must fail here, and not as the first answer's fault.
     ctypes.CDLL(str(library.rename(kit / RUNTIME)))
     shutil.rmtree(scratch)
