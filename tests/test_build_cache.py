@@ -1,7 +1,10 @@
 import os
 import shlex
+import shutil
+import uuid
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -13,6 +16,7 @@ from kbharness.build.cache import BuildCache, Outcome
 from kbharness.build.diagnostics import first_error
 from kbharness.build.extension import Extension
 from kbharness.build.stock import steps_of, write_project
+from kbharness.candidate import jit_cache
 from kbharness.record import Status
 from kbharness.verdict import Verdict
 
@@ -21,9 +25,9 @@ EXTENSION = Extension("fused_ops", {"main.cpp": "int a;"})
 
 def test_the_key_follows_content_flags_and_toolchain():
     others = [replace(EXTENSION, files={"main.cpp": "int b;"}), replace(EXTENSION, cflags=["-O3"])]
-    keys = {BuildCache.key(extension, "kit") for extension in [EXTENSION, *others]}
+    keys = {BuildCache.key(asdict(extension), "kit") for extension in [EXTENSION, *others]}
 
-    assert len(keys | {BuildCache.key(EXTENSION, "other kit")}) == 4
+    assert len(keys | {BuildCache.key(asdict(EXTENSION), "other kit")}) == 4
 
 
 def test_it_is_bounded_and_keeps_what_was_used_last(tmp_path):
@@ -70,6 +74,38 @@ def test_answers_that_share_a_name_get_their_own_builds_and_a_repeat_compiles_no
     assert [again[name].status for name in answers] == statuses
     assert [record.findings.build_cached for record in again.values()] == [True] * 3
     assert again["broken"].message.startswith("line 9: expected")
+
+
+def test_a_repeated_sweep_compiles_no_triton():
+    task = (CORPUS / "tasks" / "relu.py").read_text().replace("2047", "3")
+    answers = {
+        name: (CORPUS / "cases/triton" / f"{name}.py").read_text() + f"# {uuid.uuid4()}"
+        for name in ("relu_plain", "relu_bad_block")
+    }
+    jobs = [job(name, task, code, "triton") for name, code in answers.items()]
+
+    first, again = judge(jobs), judge(jobs)
+
+    for records, is_repeat in ((first, False), (again, True)):
+        assert records["relu_plain"].status is Status.PASSED
+        assert records["relu_bad_block"].status is Status.BUILD_FAILED
+        assert [record.findings.build_cached for record in records.values()] == [is_repeat] * 2
+    assert again["relu_bad_block"].message == first["relu_bad_block"].message
+
+
+def test_triton_finds_its_kernels_in_a_cache_that_was_carried_elsewhere(tmp_path, monkeypatch):
+    from triton.runtime.cache import FileCacheManager
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "first"))
+    manager = FileCacheManager("key")
+    manager.put_group("k.json", {"k.cubin": manager.put(b"code", "k.cubin")})
+    packed = jit_cache.pack(tmp_path / "first")
+    shutil.rmtree(tmp_path / "first")
+
+    jit_cache.unpack(packed, tmp_path / "second")
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "second"))
+    assert Path(FileCacheManager("key").get_group("k.json")["k.cubin"]).read_bytes() == b"code"
 
 
 def test_an_error_is_placed_on_the_right_one_of_two_equal_lines():

@@ -4,10 +4,9 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from kbharness.build.extension import Extension
 from kbharness.files import write_atomically
 
 MAX_BYTES = 4 * 2**30
@@ -29,9 +28,8 @@ class BuildCache:
         self._written_since_trim = max_bytes
 
     @staticmethod
-    def key(extension: Extension, *toolchain: object) -> str:
-        content = json.dumps([asdict(extension), *toolchain], sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()
+    def key(*content: object) -> str:
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def get(self, key: str) -> Outcome | None:
         try:

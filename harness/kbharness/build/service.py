@@ -11,19 +11,22 @@ from kbharness.build.cache import BuildCache, Outcome
 from kbharness.build.compiler import compile_extension
 from kbharness.build.extension import Extension, stays_inside
 from kbharness.build.kit import ensure_kit
-from kbharness.build.sycl_header import ensure_host_compiler
 from kbharness.languages import LANGUAGES, Language
-from kbharness.platforms import intel
 from kbharness.process import sandbox
 from kbharness.process.channel import Channel, Garbled, Message, typed
-from kbharness.process.child import Spawner
+from kbharness.process.child import Child, Spawner
 from kbharness.record import Status
 from kbharness.verdict import Crash, MissingToolchain, Verdict
 
 ROLE = "compiler"
 _MAX_LOG_CHARACTERS = 200_000
 # What a compiler says when the machine, not the code, is at fault. Never cached.
-_MACHINE_TROUBLE = ("No space left on device", "Killed signal terminated", "Disk quota exceeded")
+_MACHINE_TROUBLE = (
+    "No space left on device",
+    "Killed signal terminated",
+    "Disk quota exceeded",
+    "failed with error code -9",
+)
 
 
 class BuildService:
@@ -31,14 +34,15 @@ class BuildService:
         self._spawner = spawner
         self._cache = BuildCache(cache_folder / "builds")
         self._fast = fast
-        self._kit_folder = kit_folder(cache_folder)
+        self._cache_folder = cache_folder
         self._kits: dict[bool, Path | str] = {}
+        self._compilers: set[Child] = set()
 
     def kit(self, with_cuda: bool) -> Path:
         """The first call on a machine builds it. A failure is not tried again for every answer."""
         if with_cuda not in self._kits:
             try:
-                self._kits[with_cuda] = ensure_kit(self._kit_folder, with_cuda)
+                self._kits[with_cuda] = ensure_kit(self._cache_folder, with_cuda)
             except RuntimeError as error:
                 self._kits[with_cuda] = str(error)
         if isinstance(kit := self._kits[with_cuda], str):
@@ -46,14 +50,14 @@ class BuildService:
             raise MissingToolchain(f"No build is possible: {summary}.", log)
         return kit
 
-    def kit_for(self, extension: Extension) -> Path:
+    def kit_for(self, extension: Extension, language: Language) -> Path:
         if extension.is_project:
             return Path()
         kit = self.kit(extension.with_cuda)
-        if extension.with_sycl and self._fast and intel.compiler():
+        if self._fast:
             # An image's kits may be read-only, and a build is only slower without it.
             with suppress(OSError):
-                ensure_host_compiler(kit)
+                language.extend_kit(kit, extension)
         return kit
 
     def build(
@@ -61,49 +65,63 @@ class BuildService:
     ) -> tuple[Outcome, bool]:
         """The outcome, and whether it came from the cache. Raises TimeoutError."""
         key = self._key(extension, language, kit)
-        if outcome := self._cache.get(key):
+        if outcome := self.recall(key):
             return outcome, True
         outcome = self._compile(extension, language, kit, time.monotonic() + seconds)
-        if not outcome.library and any(words in outcome.log for words in _MACHINE_TROUBLE):
+        if _is_machine_trouble(outcome):
             raise Crash(f"The compiler was stopped: {outcome.log[-300:]}", killed_from_outside=True)
-        self._cache.put(key, outcome)
+        self.keep(key, outcome)
         return outcome, False
+
+    def recall(self, key: str) -> Outcome | None:
+        return self._cache.get(key)
+
+    def keep(self, key: str, outcome: Outcome) -> None:
+        if not _is_machine_trouble(outcome):
+            self._cache.put(key, outcome)
 
     def forget(self, extension: Extension, language: Language, kit: Path) -> None:
         self._cache.remove(self._key(extension, language, kit))
 
+    def jit_key(self, *sources_and_toolchain: object) -> str:
+        return self._cache.key(*sources_and_toolchain, _digest("languages"), _digest("candidate"))
+
     def _key(self, extension: Extension, language: Language, kit: Path) -> str:
-        toolchain = (kit.name, language.name, language.versions(), _languages_digest())
+        toolchain = (kit.name, language.name, language.versions(), _digest("languages"))
         # A library remembers where it found those that it needs.
         places = [str(path) for path in language.toolkit_paths()]
-        return self._cache.key(extension, self._fast, places, *toolchain)
+        return self._cache.key(asdict(extension), self._fast, places, *toolchain)
 
     def _compile(
         self, extension: Extension, language: Language, kit: Path, deadline: float
     ) -> Outcome:
         order = {"extension": asdict(extension), "language": language.name, "kit": str(kit)}
         with self._spawner.scratch() as scratch, self._spawner.spawn(ROLE, Path(scratch)) as child:
+            self._compilers.add(child)
+            has_spare_cores = 2 * len(self._compilers) <= len(self._spawner.cores)
             try:
-                child.send(order | {"fast": self._fast})
+                child.send(order | {"fast": self._fast, "parallel": has_spare_cores})
                 reply = child.receive(deadline)
             except Crash as crash:
                 if crash.killed_from_outside:
                     raise
                 message = f"The build did not finish. {crash.message}"
                 raise Verdict(Status.BUILD_FAILED, message, child.output()) from None
+            finally:
+                self._compilers.remove(child)
             return Outcome(child.channel.blob, typed(reply, "log", str), typed(reply, "route", str))
 
 
+def _is_machine_trouble(outcome: Outcome) -> bool:
+    return not outcome.library and any(words in outcome.log for words in _MACHINE_TROUBLE)
+
+
 @cache
-def _languages_digest() -> str:
-    """Languages have headers and build steps of their own."""
-    files = sorted((Path(__file__).parents[1] / "languages").rglob("*"))
+def _digest(package: str) -> str:
+    """Of a part of the harness that has a say in what a build gives."""
+    files = sorted((Path(__file__).parents[1] / package).rglob("*"))
     sources = (path for path in files if path.suffix in (".py", ".h", ".hpp"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
-def kit_folder(cache_folder: Path) -> Path:
-    return cache_folder / "kits"
 
 
 def requested_extension(message: Message, architecture: str) -> Extension:
@@ -138,7 +156,9 @@ def run_compiler(channel: Channel, request: Message) -> None:
     if extension.is_project:
         built = LANGUAGES[order["language"]].compile(extension, workdir)
     else:
-        built = compile_extension(extension, workdir, Path(order["kit"]), order["fast"])
+        built = compile_extension(
+            extension, workdir, Path(order["kit"]), order["fast"], order["parallel"]
+        )
     log = built.log[:_MAX_LOG_CHARACTERS].replace(f"{workdir}/", "")
     library = built.library.read_bytes() if built.library else b""
     channel.send({"log": "" if library else log, "route": built.route}, library)

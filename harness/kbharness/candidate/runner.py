@@ -5,14 +5,15 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from time import perf_counter, process_time, thread_time
 from types import ModuleType
 from typing import Any
 
 import torch
 
-from kbharness import models, packing
-from kbharness.candidate import failures
+from kbharness import models, packing, probe_task
+from kbharness.candidate import failures, jit_cache
 from kbharness.candidate.extensions import Extensions, request_build
 from kbharness.candidate.fingerprint import Fingerprint
 from kbharness.candidate.provenance import LIBRARY_NAMESPACES, Provenance
@@ -70,6 +71,7 @@ class Runner:
         self._seal = Seal(self._platform.clocks if has_clocks else ())
         self._open_device = device
         self._code = ""
+        self._jit_cache = Path(request["scratch"], self._language.jit_cache)
         self._task = self._module = ModuleType("empty")
         # Until the candidate is built, the judge measures its own overhead on this.
         self._model: Any = lambda *_: torch.empty_like(self._buffers["outputs"])
@@ -100,7 +102,10 @@ class Runner:
         # A copy of this process that the candidate forked must not answer as well.
         if os.getpid() != self._pid:
             os._exit(0)
-        self._channel.send(reply)
+        if isinstance(reply, bytes):
+            self._channel.send({}, reply)
+        else:
+            self._channel.send(reply)
 
     def attach(self, name: str, size: int, handle: str) -> None:
         descriptor = next(iter(self._channel.descriptors), None)
@@ -110,11 +115,14 @@ class Runner:
         models.seed_everything(seed, self._open_device)
         self._task = models.load_task(source)
 
-    def impersonate(self, seed: int, on_host: bool) -> None:
-        """Stand in with the task's own model, so that the judge can see what this process costs."""
-        self._model = models.construct(self._task.Model, self._task, seed, self._device, on_host)
+    def impersonate(self, seed: int, on_host: bool, probe: bool = False) -> None:
+        """Stand in with a task's own model, so that the judge can see what this process costs."""
+        task: ModuleType = probe_task if probe else self._task
+        self._model = models.construct(task.Model, task, seed, self._device, on_host)
 
     def load(self, code: str, seed: int) -> Message:
+        if self._channel.blob:
+            jit_cache.unpack(self._channel.blob, self._jit_cache)
         self._code, self._model = code, None
         models.seed_everything(seed, self._open_device)
         self._module = sys.modules["candidate"] = ModuleType("candidate")
@@ -137,6 +145,9 @@ class Runner:
             model = vars(self._module)[ENTRY](*self._task.get_init_inputs())
             if call:
                 model.to("meta")(*self._task.get_inputs())
+
+    def pack_jit_cache(self) -> bytes:
+        return jit_cache.pack(self._jit_cache)
 
     def construct(self, seed: int, on_host: bool) -> Message:
         model_class = vars(self._module)[ENTRY]

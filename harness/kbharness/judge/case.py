@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -10,23 +10,24 @@ from types import ModuleType
 from kbharness.build.service import BuildService
 from kbharness.candidate import runner
 from kbharness.judge import faults, paper, strict
-from kbharness.judge.conversation import Builds, CompileError, Conversation
+from kbharness.judge.conversation import Builds, Conversation
 from kbharness.judge.quiet import Quiet
+from kbharness.judge.rehearsal import rehearse
 from kbharness.judge.trial import Trial, stage
 from kbharness.judge.weights import OtherWeights, Weights
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import Device, Platform
 from kbharness.process import limits
 from kbharness.process.channel import Garbled
-from kbharness.process.child import Spawner, ZygoteLost
+from kbharness.process.child import Child, Spawner, ZygoteLost
 from kbharness.record import Findings, Record, Status, Timing
 from kbharness.response import ENTRY
 from kbharness.shard import Job, ProtocolName, Settings
-from kbharness.verdict import Crash, MissingToolchain, OutOfMemory, Verdict
+from kbharness.verdict import Crash, OutOfMemory, Verdict
 
 PROTOCOLS: dict[str, ModuleType] = {ProtocolName.STRICT: strict, ProtocolName.PAPER: paper}
 _TIMEOUT, _LONG_TIMEOUT = 30.0, 120.0
-_OPEN_SECONDS = 120.0
+_OPEN_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,10 @@ class Bench:
 
 
 class Case:
-    """Call `rehearse`, `open` and `judge` in turn until `record` is set, and then `close`."""
+    """Call `extract`, `rehearse` and `judge` in turn until `record` is set, and then `close`.
+
+    `open` may be called between the first and the last, on a thread of its own.
+    """
 
     def __init__(self, job: Job, bench: Bench) -> None:
         self.job = job
@@ -65,10 +69,10 @@ class Case:
         )
         self._cleanup = ExitStack()
         self._conversation: Conversation | None = None
+        self._opened: Child | None = None
 
-    def rehearse(self) -> None:
-        """Run the candidate without a device, so that its builds are done before its turn."""
-        with self._recording(), stage(self._findings, "build"):
+    def extract(self) -> None:
+        with self._recording():
             code = self._language.extract(self.job.response)
             if code is None:
                 raise Verdict(Status.NO_CODE, f"Nothing in the response defines {ENTRY}.")
@@ -77,51 +81,46 @@ class Case:
                 bench.builds, self._language, code, bench.architecture, self._findings, limit
             )
             self._scratch = Path(self._cleanup.enter_context(bench.spawner.scratch()))
-            self._rehearse(self._start(rehearsal=True), code)
+
+    def rehearse(self) -> None:
+        with self._recording(), stage(self._findings, "build"):
+            child = self._spawn(rehearsal=True)
+            try:
+                rehearse(self._greet(child), self.job.task_source, self._settings.build_only)
+            finally:
+                child.kill()
             if self._settings.build_only:
                 raise self._builds.failure or Verdict(Status.BUILT, "")
 
     def open(self) -> None:
-        """A device that admits one process is opened only when this case has its turn."""
-        if self._bench.platform.exclusive:
-            return
-        with self._recording(), stage(self._findings, "open"), self._bench.quiet.opening():
-            self._start(rehearsal=False)
+        """Have a process ready for the trial. A device that admits only one must wait for that."""
+        if not self._bench.platform.exclusive:
+            start = time.monotonic()
+            # It is tried again, and recorded, when the case has its turn.
+            with suppress(OSError):
+                self._opened = self._bench.quiet.open(self._spawn, _OPEN_SECONDS)
+            self._open_seconds = time.monotonic() - start
 
     def judge(self) -> None:
         with self._recording():
-            if self._bench.platform.exclusive:
-                self._start(rehearsal=False)
+            if self._opened:
+                self._findings.stage_seconds["open"] = round(self._open_seconds, 4)
+                self._greet(self._opened, seconds=1)
+            else:
+                self._greet(self._spawn())
             self._finish(Status.PASSED, "", timing=self._try_weights(self._protocol.FIRST_WEIGHTS))
+
+    def blame_device(self) -> None:
+        """If the same candidate leaves it unusable again on a fresh start, the verdict stands."""
+        assert self.record is not None
+        if self.job.attempt == 1 and self.record.status is not Status.UNJUDGED:
+            self._finish(Status.UNJUDGED, "The device was left unusable.", self._findings.log)
 
     def close(self) -> None:
         self._cleanup.close()
 
-    def _rehearse(self, conversation: Conversation, code: str) -> None:
-        importing = True
-        try:
-            conversation.ask("load_task", source=self.job.task_source, seed=0)
-            loaded = conversation.ask("load", code=code, seed=0)
-            if not loaded.get("defined"):
-                raise Verdict(Status.NO_CODE, f"Running the code does not define {ENTRY}.")
-            importing = False
-            if self._language.compiles_at_launch or "cpp_extension" in code:
-                has_built = self._findings.build_path is not None
-                conversation.ask(
-                    "rehearse", call=self._language.compiles_at_launch or not has_built
-                )
-        except Verdict as verdict:
-            # Anything else may be down to the missing device, and the real run will tell.
-            is_final = importing and (
-                self._settings.build_only or verdict.status is Status.TIMED_OUT
-            )
-            if is_final or isinstance(verdict, CompileError | MissingToolchain):
-                raise
-        finally:
-            conversation.child.kill()
-
-    def _start(self, rehearsal: bool) -> Conversation:
-        bench, emulated = self._bench, self._findings.emulated
+    def _spawn(self, rehearsal: bool = False) -> Child:
+        bench = self._bench
         child = bench.spawner.spawn(
             runner.ROLE,
             self._scratch,
@@ -130,15 +129,18 @@ class Case:
             language=self._language.name,
             architecture=bench.architecture,
             rehearsal=rehearsal,
-            emulated=emulated,
+            emulated=self._findings.emulated,
             tf32=self._protocol.USES_TF32,
         )
-        self._cleanup.enter_context(child)
-        is_slow = emulated or (bench.device and bench.device.hosted)
+        return self._cleanup.enter_context(child)
+
+    def _greet(self, child: Child, seconds: float = _OPEN_SECONDS) -> Conversation:
+        device, emulated = self._bench.device, self._findings.emulated
+        is_slow = emulated or (device and device.hosted)
         timeout = self._settings.timeout or (_LONG_TIMEOUT if is_slow else _TIMEOUT)
         self._conversation = Conversation(child, self._builds, timeout, emulated)
         try:
-            greeting = child.receive(time.monotonic() + _OPEN_SECONDS)
+            greeting = child.receive(time.monotonic() + seconds)
         except (Crash, TimeoutError):
             last_words = child.output().strip().rpartition("\n")[2]
             message = f"A process for the candidate could not be started. {last_words}"
@@ -154,7 +156,7 @@ class Case:
         findings = self._findings
         findings.checked_calls = 0
         findings.max_abs_error = findings.relative_error = findings.allclose_tolerance = None
-        self._start(rehearsal=False)
+        self._greet(self._spawn())
         try:
             return self._try_weights(weights)
         except Verdict:

@@ -28,8 +28,9 @@ _ACTIVITY = {"load": "Importing the candidate", "construct": "Constructing Model
 class CompileError(Verdict):
     """A compiler refused the code, so no device is needed to confirm the verdict."""
 
-    def __init__(self, message: str, log: str = "") -> None:
+    def __init__(self, message: str, log: str = "", is_timeout: bool = False) -> None:
         super().__init__(Status.BUILD_FAILED, message, log)
+        self.is_timeout = is_timeout
 
 
 @dataclass
@@ -52,11 +53,11 @@ class Builds:
         return self.limit - self.spent
 
     def out_of_time(self) -> CompileError:
-        return CompileError(f"The build took longer than {self.limit:g} s.")
+        return CompileError(f"The build took longer than {self.limit:g} s.", is_timeout=True)
 
     def serve(self, request: Message) -> tuple[Message, bytes]:
         extension = requested_extension(request, self.architecture)
-        kit = self.service.kit_for(extension)
+        kit = self.service.kit_for(extension, self.language)
         start = time.monotonic()
         try:
             if self.seconds_left <= 0:
@@ -92,19 +93,21 @@ class Conversation:
     # Until the candidate is imported, the process runs only our code and the task's.
     has_candidate: bool = False
 
-    def ask(self, step: str, descriptors: Sequence[int] = (), **arguments: Any) -> Message:
+    def ask(
+        self, step: str, descriptors: Sequence[int] = (), blob: bytes = b"", **arguments: Any
+    ) -> Message:
         """The reply to one request. Anything else that happens raises a Verdict."""
         self.has_candidate |= step == "load"
         try:
-            return self._ask(step, descriptors, arguments)
+            self.child.send({"step": step, **arguments}, blob, descriptors)
+            return self._reply(step)
         except Verdict as verdict:
             if self.has_candidate or isinstance(verdict, OutOfMemory):
                 raise
             message = f"The task failed in the sandbox. {verdict.message}"
             raise Verdict(Status.UNJUDGED, message, verdict.log) from None
 
-    def _ask(self, step: str, descriptors: Sequence[int], arguments: Message) -> Message:
-        self.child.send({"step": step, **arguments}, descriptors=descriptors)
+    def _reply(self, step: str) -> Message:
         left, compiling = self.timeout, False
         while True:
             start = time.monotonic()

@@ -2,10 +2,8 @@
 
 import traceback
 
-import torch
-
 from kbharness.cost import cost_of
-from kbharness.platforms import Device, Memory
+from kbharness.platforms import Memory
 from kbharness.process.limits import GIB
 from kbharness.record import Status
 from kbharness.verdict import Verdict
@@ -13,13 +11,6 @@ from kbharness.verdict import Verdict
 # What is on the device but is nobody's tensors: contexts, libraries, waiting processes.
 _OVERHEAD_SHARE = 0.15
 _OVERHEAD_BYTES = 4 * GIB
-
-
-def is_healthy(device: Device) -> bool:
-    try:
-        return int(torch.arange(1000, device=device.torch_device).sum()) == 499_500
-    except RuntimeError:
-        return False
 
 
 def reference_fault(error: Exception) -> Verdict:

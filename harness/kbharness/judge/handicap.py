@@ -7,12 +7,14 @@ reference stands in for the candidate first, and goes through the very same moti
 import time
 from dataclasses import replace
 
+from kbharness import probe_task
 from kbharness.judge.checker import Checker
-from kbharness.judge.draws import Draws
+from kbharness.judge.draws import OWN, Draws
 from kbharness.judge.reference import Reference, Result
 from kbharness.judge.schedule import Schedule
 from kbharness.judge.timing import median_interval
 from kbharness.judge.trial import Trial
+from kbharness.platforms import Device
 
 _SECONDS = 0.35
 _FEWEST_CALLS, _MOST_CALLS = 5, 40
@@ -21,13 +23,27 @@ _PRECISE = 0.01
 _LONGEST_CALL_SECONDS = 0.02
 # A call that moves this much waits on memory, not on the host.
 _MOST_BYTES = 4 * 2**30
+# Beyond both, tasks differ in their handicaps by less than the noise of measuring one.
+_SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR = 1e-3, 50e-6
+
+_typical: dict[Device, list[float]] = {}
 
 
-def is_handicapped(reference: Reference, seconds: float) -> bool:
-    return seconds < _LONGEST_CALL_SECONDS and reference.cost.bytes < _MOST_BYTES
+def handicaps(trial: Trial, reference: Reference, draws: Draws, seconds: float) -> list[float]:
+    """Some readings of the handicap of a call this long. None where it is too small to matter."""
+    if seconds > _LONGEST_CALL_SECONDS or reference.cost.bytes > _MOST_BYTES:
+        return []
+    if seconds < max(_SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR * reference.operator_calls):
+        return _measure(trial, reference, draws)
+    if (device := trial.device) not in _typical:
+        probe = Reference(probe_task, device, trial.weights_seed, trial.weights.on_host)
+        probe_draws = Draws(probe_task, device)
+        probe.study(probe_draws.draw(OWN, 0))
+        _typical[device] = _measure(trial, probe, probe_draws, probe=True)
+    return _typical[device]
 
 
-def measure_handicap(trial: Trial, reference: Reference, draws: Draws) -> list[float]:
+def _measure(trial: Trial, reference: Reference, draws: Draws, probe: bool = False) -> list[float]:
     """For some pairs of calls, how many seconds longer the stand-in took."""
     exchange, differences = trial.exchange, list[float]()
     seeds = replace(trial.seeds, secret=f"{trial.seeds.secret}/handicap")
@@ -35,20 +51,25 @@ def measure_handicap(trial: Trial, reference: Reference, draws: Draws) -> list[f
     checker = Checker(reference, trial.device, trial.operand_loss, exchange.release_cached_memory)
     with reference.aside():
         reference.rewind()
-        exchange.ask("impersonate", seed=trial.weights_seed, on_host=trial.weights.on_host)
+        on_host = trial.weights.on_host
+        exchange.ask("impersonate", seed=trial.weights_seed, on_host=on_host, probe=probe)
         call = schedule.first()
+        assert call.baseline is not None
+        exchange.reserve("outputs", call.baseline.output)
         exchange.call(call.inputs, call.seed, flush=True)
         exchange.may_warm_up = not reference.has_memory
-        trial.quiet.settle()
-        deadline = time.monotonic() + _SECONDS
-        while len(differences) < (_MOST_CALLS if time.monotonic() < deadline else _FEWEST_CALLS):
-            call = schedule.timed()
-            answer = exchange.call(call.inputs, call.seed, flush=True)
-            checker.compare(Result.of(answer.output, answer.inputs, reference.written), call)
-            differences.append(answer.seconds - call.baseline_seconds)
-            call.inputs = []
-            low, high = median_interval(differences)
-            if len(differences) > 2 and high - low < _PRECISE * answer.seconds:
-                break
+        with trial.quiet.timing():
+            deadline = time.monotonic() + _SECONDS
+            while len(differences) < (
+                _MOST_CALLS if time.monotonic() < deadline else _FEWEST_CALLS
+            ):
+                call = schedule.timed()
+                answer = exchange.call(call.inputs, call.seed, flush=True)
+                checker.compare(Result.of(answer.output, answer.inputs, reference.written), call)
+                differences.append(answer.seconds - call.baseline_seconds)
+                call.inputs = []
+                low, high = median_interval(differences)
+                if len(differences) > 2 and high - low < _PRECISE * answer.seconds:
+                    break
     exchange.may_warm_up = False
     return differences

@@ -7,16 +7,14 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 
 import torch
 
 from kbharness.files import cache_folder, locked
-from kbharness.judge import faults
 from kbharness.judge.case import Bench, Case
 from kbharness.process.limits import GIB
-from kbharness.record import Key, Record, Status
+from kbharness.record import Key, Record
 from kbharness.shard import Job
 
 # Each process that waits its turn holds a context on the device, of about 0.7 GB.
@@ -40,9 +38,9 @@ class Pipeline:
         room = bench.device.memory().total // _MEMORY_PER_WAITING_PROCESS if bench.device else 0
         waiting = max(_FEWEST_WAITING, min(room, _MOST_WAITING))
         self._open_slots = threading.Semaphore(waiting)
-        # Timing waits for openings, and several at once take little longer than one.
-        self._batch = waiting - 1
-        self._trials = 0
+        # One slot is kept for answers that are built, so that slow builds cannot hold them all.
+        self._early_slots = threading.Semaphore(waiting - 1)
+        self._is_idle = bench.device is not None
         off_timing_core = partial(os.sched_setaffinity, 0, bench.spawner.cores)
         self._builders = ThreadPoolExecutor(len(bench.spawner.cores), initializer=off_timing_core)
         self._openers = ThreadPoolExecutor(waiting, initializer=off_timing_core)
@@ -51,12 +49,16 @@ class Pipeline:
         """Judge jobs as they arrive, on this thread, until there are no more."""
         threading.Thread(target=self._feed, args=(jobs,), daemon=True).start()
         os.sched_setaffinity(0, {self._bench.timing_core})
+        if device := self._bench.device:
+            device.warm_up()
         gc.freeze()
         with torch.no_grad():
             while (item := self._ready.get()) is not None:
                 if isinstance(item, BaseException):
                     raise item
+                self._is_idle = False
                 self._judge(item)
+                self._is_idle = self._ready.empty()
 
     def _feed(self, jobs: Iterable[Job]) -> None:
         os.sched_setaffinity(0, self._bench.spawner.cores)
@@ -71,17 +73,36 @@ class Pipeline:
 
     def _rehearse(self, job: Job) -> None:
         case = Case(job, self._bench)
-        case.rehearse()
-        if not self._emit(case):
-            self._openers.submit(self._open, case).add_done_callback(self._raise_failure)
+        case.extract()
+        # An opening is wasted if the build fails, which costs nothing while the device is idle.
+        is_early = not case.record and self._is_idle and self._early_slots.acquire(blocking=False)
+        opening = self._openers.submit(self._open, case) if is_early else None
+        if not case.record:
+            case.rehearse()
+        if is_early:
+            self._early_slots.release()
+        if case.record:
+            self._on_record(case.record)
+        if opening or not case.record:
+            opening = opening or self._openers.submit(self._open, case)
+            opening.add_done_callback(partial(self._queue, case))
+        else:
+            case.close()
 
     def _open(self, case: Case) -> None:
         self._open_slots.acquire()
-        case.open()
-        if self._emit(case):
-            self._open_slots.release()
-        else:
-            self._ready.put(case)
+        if not case.record:
+            case.open()
+
+    def _queue(self, case: Case, opening: Future[None]) -> None:
+        try:
+            opening.result()
+            if case.record:
+                self._close(case)
+            else:
+                self._ready.put(case)
+        except BaseException as error:
+            self._ready.put(error)
 
     def _judge(self, case: Case) -> None:
         device = self._bench.device
@@ -90,30 +111,22 @@ class Pipeline:
         # Another sweep on this machine may be using the same device.
         lock = cache_folder() / "locks" / f"device-{device.identity}"
         with locked(lock) if device.identity else nullcontext():
-            with self._bench.quiet.reserved():
-                self._trials += 1
-                if self._trials % self._batch == 0:
-                    self._open_slots.release(self._batch)
-                case.judge()
-            assert case.record is not None
+            case.judge()
             # The tensors of a trial that ended in an exception are held by its traceback.
             gc.collect()
-            healthy = faults.is_healthy(device)
-            if healthy:
+            if healthy := device.can_add():
                 device.release_cached_memory()
-        # If the same candidate fails again on a fresh start, the verdict stands.
-        if not healthy and case.job.attempt == 1 and case.record.status is not Status.UNJUDGED:
-            message = "The device was left unusable."
-            case.record = replace(case.record, status=Status.UNJUDGED, message=message, timing=None)
-        self._emit(case)
+            else:
+                case.blame_device()
+        assert case.record is not None
+        self._on_record(case.record)
+        self._close(case)
         if not healthy:
             raise SickDevice
 
-    def _emit(self, case: Case) -> bool:
-        if case.record:
-            self._on_record(case.record)
-            case.close()
-        return case.record is not None
+    def _close(self, case: Case) -> None:
+        case.close()
+        self._open_slots.release()
 
     def _raise_failure(self, future: Future[None]) -> None:
         if error := future.exception():

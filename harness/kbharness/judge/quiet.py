@@ -1,48 +1,45 @@
 """Gives timing the device to itself, and lets processes open it in between."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from kbharness.process.child import Child
 
 
 class Quiet:
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._opening = 0
-        self._reserved = False
+        self._lock = threading.RLock()
+        self._opening: set[Child] = set()
 
-    @contextmanager
-    def opening(self) -> Iterator[None]:
-        """Many processes may open the device at once."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._reserved)
-            self._opening += 1
+    def open(self, spawn: Callable[[], Child], seconds: int) -> Child:
+        """Start a process that opens the device, and wait for it to speak or to end.
+
+        Its seconds do not run while it is held up for timing.
+        """
+        with self._lock:
+            child = spawn()
+            self._opening.add(child)
         try:
-            yield
+            for _ in range(seconds):
+                has_spoken = child.wait_for_message(1)
+                with self._lock:
+                    if has_spoken:
+                        break
         finally:
-            with self._changed:
-                self._opening -= 1
-                self._changed.notify_all()
-
-    @contextmanager
-    def reserved(self) -> Iterator[None]:
-        """Start no opening until timing is over: timing would only have to wait for it."""
-        with self._changed:
-            self._reserved = True
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._reserved = False
-                self._changed.notify_all()
-
-    def settle(self) -> None:
-        """Wait for the openings under way."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._opening)
+            with self._lock:
+                self._opening.remove(child)
+        return child
 
     @contextmanager
     def timing(self) -> Iterator[None]:
-        with self.reserved():
-            self.settle()
-            yield
+        with self._lock:
+            try:
+                for child in self._opening:
+                    child.pause()
+                for child in self._opening:
+                    child.wait_until_paused()
+                yield
+            finally:
+                for child in self._opening:
+                    child.resume(group=True)

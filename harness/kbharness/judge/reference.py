@@ -92,7 +92,7 @@ class Reference:
         before = _stamp(self.model)
         with _Census(self._operators) as census:
             output = self.model(*inputs)
-        self.cost = census.cost(self.model, inputs, output)
+        self.cost, self.operator_calls = census.cost(self.model, inputs, output), census.calls
         floats = [part for part in tensors(output) if part.is_floating_point() and part.numel() > 1]
         # Whether the output is one value throughout.
         self.is_flat = bool(floats) and all(bool(part.min() == part.max()) for part in floats)
@@ -188,8 +188,10 @@ class _Census(Counter):
     def __init__(self, operators: set[str]) -> None:
         super().__init__()
         self._operators = operators
+        self.calls = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.calls += 1
         name = func.overloadpacket.__name__.removesuffix("_")
         accumulates = "index_put" in name and len(args) > 3 and args[3]
         if not accumulates:

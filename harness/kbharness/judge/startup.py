@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 from kbharness.build import service
+from kbharness.build.kit import kit_folder
 from kbharness.candidate import runner
 from kbharness.errors import UserError
 from kbharness.files import cache_folder, locked
@@ -55,7 +56,7 @@ def fork_zygote(platform: Platform) -> Warm:
 def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
     platform, cache = warm.platform, cache_folder()
     in_force = sandbox.require() if settings.sandbox else []
-    kits = service.kit_folder(cache)
+    kits = kit_folder(cache)
     try:
         kits.mkdir(parents=True, exist_ok=True)
         timing_core, build_cores = _divide_cores(cache, cleanup)
@@ -88,7 +89,6 @@ def _open(platform: Platform, settings: Settings) -> Device:
     device = platform.open()
     if PROTOCOLS[settings.protocol].USES_TF32:
         device.allow_tf32(True)
-    device.warm_up()
     # A task too big for the host must fail to allocate, not wake the kernel's OOM killer.
     with suppress(ValueError):
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]

@@ -11,7 +11,7 @@ from kbharness.judge import compiled
 from kbharness.judge.checker import Call, Checker, Comparison
 from kbharness.judge.draws import OWN, Draws
 from kbharness.judge.exchange import Answer
-from kbharness.judge.handicap import is_handicapped, measure_handicap
+from kbharness.judge.handicap import handicaps
 from kbharness.judge.own_work import OwnWork
 from kbharness.judge.reference import Reference, Result
 from kbharness.judge.roofline import note_roofline
@@ -113,8 +113,9 @@ class _Strict:
             # On a draw of their own, so that the candidate's first inputs are new to its process.
             inputs = self._draws.draw(OWN, self._trial.seeds("baseline"))
             pairs = Pairs(earlier=self._trial.hosted_baseline(inputs, flush=True))
-        elif self._timed and is_handicapped(self._reference, call.baseline_seconds):
-            pairs.allow_for(measure_handicap(self._trial, self._reference, self._draws))
+        elif self._timed:
+            seconds = call.baseline_seconds
+            pairs.allow_for(handicaps(self._trial, self._reference, self._draws, seconds))
         self._trial.load_candidate()
         doubts = Doubts(not self._trial.builds_on_host, self._reference.drew_on_host)
         try:
@@ -161,7 +162,7 @@ class _Strict:
             if model is not None:
                 with trial.quiet.timing():
                     seconds = compiled.median_seconds(model, inputs, trial.device)
-                milliseconds = 1000 * max(seconds + pairs.handicap, seconds / 2)
+                milliseconds = 1000 * pairs.charged(seconds)
                 self._findings.compiled_baseline_ms = milliseconds
                 self._findings.speedup_over_compiled = milliseconds / pairs.medians().candidate_ms
 

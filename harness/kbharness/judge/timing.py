@@ -33,13 +33,17 @@ class Pairs:
     candidate: list[float] = field(default_factory=list)
 
     def allow_for(self, handicaps: list[float]) -> None:
-        low, high = median_interval(handicaps)
-        self.handicap, self.handicap_error = statistics.median(handicaps), (high - low) / 2
+        if handicaps:
+            low, high = median_interval(handicaps)
+            self.handicap, self.handicap_error = statistics.median(handicaps), (high - low) / 2
+
+    def charged(self, baseline: float) -> float:
+        return max(baseline + self.handicap, baseline / 2)
 
     def add(self, baseline: float, candidate: float) -> None:
         if self.earlier:
             baseline = self.earlier[len(self.baseline) % len(self.earlier)]
-        self.baseline.append(max(baseline + self.handicap, baseline / 2))
+        self.baseline.append(self.charged(baseline))
         self.candidate.append(candidate)
 
     @property

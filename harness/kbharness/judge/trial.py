@@ -85,7 +85,8 @@ class Trial:
         self.conversation.timeout = max(self.conversation.timeout, generous)
         self.exchange.ask("load_task", source=self.job.task_source, seed=self.seeds("import"))
         if not self.findings.emulated:
-            self.exchange.calibrate()
+            with self.quiet.timing():
+                self.exchange.calibrate()
 
     def hosted_baseline(self, inputs: list[Any], flush: bool) -> list[float]:
         """The reference's times in the candidate's place, if only that has the accelerator."""
@@ -93,9 +94,9 @@ class Trial:
             return []
         try:
             self.exchange.ask("impersonate", seed=self.weights_seed, on_host=True)
-            self.quiet.settle()
             calls = range(_BASELINE_WARM_UP_CALLS + _BASELINE_CALLS)
-            times = [self.exchange.call(inputs, 0, flush).seconds for _ in calls]
+            with self.quiet.timing():
+                times = [self.exchange.call(inputs, 0, flush).seconds for _ in calls]
         except OutOfMemory as error:
             message = f"The reference does not fit the device. {error.message}"
             raise Verdict(Status.UNJUDGED, message) from None

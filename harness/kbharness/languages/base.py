@@ -83,6 +83,8 @@ class Language:
     precedence = 0
     # Whether kernels compile at their first launch, so that a rehearsal must call the model.
     compiles_at_launch = False
+    # Where under HOME such a compiler keeps its work, if a later sweep can use that.
+    jit_cache = ""
     # Whether an extension's functions are the kernels. If not, kernels are launched, and a launch
     # can be dropped without breaking the code around it.
     host_code_is_own = False
@@ -142,6 +144,9 @@ class Language:
     def compile(self, sources: Extension, folder: Path) -> Built:
         """Serve `Session.build`, in a sandbox of its own."""
         raise NotImplementedError
+
+    def extend_kit(self, kit: Path, extension: Extension) -> None:
+        """Prepare, in the judge and once for a machine, what makes such a build quicker."""
 
     def instrument(self, extension: Extension) -> Extension:
         """Add to an extension what `adopt` will need."""

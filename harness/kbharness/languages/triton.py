@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from kbharness.errors import UserError
+from kbharness.files import cache_folder
 from kbharness.languages import cuda_host
 from kbharness.languages.base import LANGUAGES, BeyondEmulator, Language, Session
 
@@ -23,6 +24,7 @@ class Triton(Language):
     marker = r"(?m)^\s*(import|from)\s+triton\b|@triton\."
     precedence = 2
     compiles_at_launch = True
+    jit_cache = ".triton/cache"
 
     def require_toolchain(self) -> None:
         super().require_toolchain()
@@ -43,6 +45,9 @@ class Triton(Language):
         else:
             # Hashes all of Triton's own code, for every cache key.
             importlib.import_module("triton.runtime.cache").triton_key()
+            # A machine that only builds may lack libcuda.
+            with suppress(Exception):
+                _load_driver_module()
 
     def install(self, session: Session) -> None:
         interpreted = session.emulated and not session.rehearsal
@@ -116,6 +121,17 @@ class _AbsentGpu:
             return [1.0, 1.0, 1.0]
 
         return tie
+
+
+def _load_driver_module() -> None:
+    """Once for all candidates: Triton compiles it from C for each new cache folder."""
+    from triton import knobs
+    from triton.backends.nvidia.driver import CudaUtils
+
+    with knobs.cache.scope():
+        knobs.cache.dir = str(cache_folder() / "triton")
+        CudaUtils()
+    CudaUtils.__init__ = lambda _: None
 
 
 def _compile_only(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:

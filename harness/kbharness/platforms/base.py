@@ -85,6 +85,14 @@ class Device(ABC):
     def allow_tf32(self, allowed: bool) -> None:  # noqa: B027
         """Choose whether matmul and convolution may round their operands."""
 
+    def can_add(self) -> bool:
+        import torch
+
+        try:
+            return int(self.upload(torch.arange(1000)).to(self.torch_device).sum()) == 499_500
+        except RuntimeError:
+            return False
+
     def is_out_of_memory(self, error: BaseException) -> bool:
         return isinstance(error, MemoryError)
 
@@ -152,10 +160,8 @@ class Platform(ABC):
         return f"torch {torch.__version__}"
 
     def check_device(self) -> str:
-        import torch
-
         device = self.open_for_candidate()
-        if int(device.upload(torch.arange(1000)).to(device.torch_device).sum()) != 499_500:
+        if not device.can_add():
             raise UserError(f"{device.name} cannot add. Reset or replace it.")
         return device.name
 

@@ -1,6 +1,7 @@
 """The judge's end of an untrusted process."""
 
 import os
+import select
 import signal
 import socket
 import tempfile
@@ -13,12 +14,14 @@ from pathlib import Path
 from typing import IO, Self
 
 from kbharness.process.channel import Channel, Message
+from kbharness.process.host import is_running, signal_all
 from kbharness.process.limits import MAX_DISK_BYTES
 from kbharness.verdict import Crash
 
 _EXIT_GRACE_SECONDS = 2.0
 # Tearing down a device context that runs an endless kernel can take a while.
 _KILL_SECONDS = 60.0
+_PAUSE_SECONDS = 5.0
 _LOG_TAIL_BYTES = 4000
 
 
@@ -53,14 +56,25 @@ class Child:
         except (EOFError, ConnectionError):
             raise self._crash() from None
 
-    def pause(self) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGSTOP)
+    def wait_for_message(self, seconds: float) -> bool:
+        """Whether there is something to receive, if only the end."""
+        poll = select.poll()
+        poll.register(self.channel.connection, select.POLLIN)
+        return bool(poll.poll(1000 * seconds))
 
-    def resume(self) -> None:
-        """Only the process itself: any that it left in the background stay stopped."""
+    def pause(self) -> None:
+        signal_all(self.pid, signal.SIGSTOP)
+
+    def wait_until_paused(self) -> None:
+        """A process inside a call to the driver stops only when that returns."""
+        deadline = time.monotonic() + _PAUSE_SECONDS
+        while is_running(self.pid) and time.monotonic() < deadline:
+            time.sleep(1e-3)
+
+    def resume(self, group: bool = False) -> None:
+        """Without `group`, any process that it left in the background stays stopped."""
         with suppress(ProcessLookupError):
-            os.kill(self.pid, signal.SIGCONT)
+            (signal_all if group else os.kill)(self.pid, signal.SIGCONT)
 
     def pin(self, core: int) -> None:
         with suppress(OSError):

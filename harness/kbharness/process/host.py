@@ -58,11 +58,28 @@ def processes() -> Iterator[int]:
 
 
 def children(parent: int) -> Iterator[int]:
-    for pid in processes():
-        with suppress(OSError):
-            # The command's name comes first and may hold anything; the state and parent follow.
-            if int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1]) == parent:
-                yield pid
+    return (pid for pid in processes() if _state_and_parent(pid)[1] == parent)
+
+
+def is_running(pid: int) -> bool:
+    """Neither stopped nor dead."""
+    return _state_and_parent(pid)[0] not in "TtZX"
+
+
+def _state_and_parent(pid: int) -> tuple[str, int]:
+    try:
+        # The command's name comes first and may hold anything.
+        state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+    except OSError:
+        return "X", -1
+    return state.decode(), int(parent)
+
+
+def signal_all(pid: int, number: int) -> None:
+    """The process as well as its group, in case it has not made one yet."""
+    for kill in (os.killpg, os.kill):
+        with suppress(ProcessLookupError):
+            kill(pid, number)
 
 
 def total_memory() -> int:

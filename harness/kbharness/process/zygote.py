@@ -24,7 +24,7 @@ from typing import NoReturn
 
 from kbharness.process import limits, sandbox
 from kbharness.process.channel import Channel, Message
-from kbharness.process.host import children, die_with_parent, prctl, processes
+from kbharness.process.host import children, die_with_parent, prctl, processes, signal_all
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
@@ -151,10 +151,7 @@ class _Zygote:
 
 
 def _kill(pid: int) -> None:
-    # The process as well as its group, in case it has not made one yet.
-    for kill in (os.killpg, os.kill):
-        with suppress(ProcessLookupError):
-            kill(pid, signal.SIGKILL)
+    signal_all(pid, signal.SIGKILL)
 
 
 def _kill_descendants() -> None:

@@ -98,6 +98,12 @@ class Sycl(Language):
             answers |= {"device": nullcontext(), "current_stream": queue}
             redirect("xpu", "meta" if session.rehearsal else "cpu", answers)
 
+    def extend_kit(self, kit: Path, extension: Extension) -> None:
+        from kbharness.build.sycl_header import ensure_host_compiler
+
+        if extension.with_sycl and intel.compiler():
+            ensure_host_compiler(kit)
+
     def instrument(self, extension: Extension) -> Extension:
         if not extension.with_sycl:
             return extension
