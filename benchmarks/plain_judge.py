@@ -39,10 +39,15 @@ def main(stage: str, task_path: str, code_path: str, device: str) -> None:
     for model_class in (task["Model"], answer["ModelNew"]):
         torch.manual_seed(0)
         models.append(model_class(*task["get_init_inputs"]()).to(device))
+    agreements = 0
     for _ in range(5):
         inputs = moved(task["get_inputs"](), device)
         expected, actual = (model(*inputs) for model in models)
-        torch.testing.assert_close(actual, expected, atol=TOLERANCE, rtol=TOLERANCE)
+        if actual.shape != expected.shape:
+            sys.exit("wrong shape")
+        agreements += torch.allclose(actual, expected, atol=TOLERANCE, rtol=TOLERANCE)
+    if agreements < 5:
+        sys.exit("wrong values")
     baseline, candidate = (mean_seconds(model, inputs, device) for model in models)
     print(baseline / candidate)
 

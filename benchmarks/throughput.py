@@ -1,6 +1,6 @@
 """Verdicts an hour on a folder of answers: kbctl against plain_judge.py, one after the other.
 
-    python benchmarks/throughput.py ANSWERS --platform cuda [--task-dir DIR]
+    python benchmarks/throughput.py ANSWERS --platform cuda [--task-dir DIR] [--keep DIR]
 
 Both start with no answer built. kbctl's one-time warm-up is timed apart. The baseline builds on
 every core first, then judges one answer at a time, with no sandbox.
@@ -22,7 +22,7 @@ from kbharness.files import read_text
 from kbharness.response import extract
 
 PLAIN_JUDGE = Path(__file__).with_name("plain_judge.py")
-PLAIN_TIMEOUT = 600
+PLAIN_TIMEOUTS = {"build": 600, "judge": 180}
 
 
 def plain(plan: Plan, platform: str, work: Path) -> int:
@@ -39,12 +39,17 @@ def plain(plan: Plan, platform: str, work: Path) -> int:
         variables = {"TORCH_EXTENSIONS_DIR": str(folder), "TRITON_CACHE_DIR": str(folder)}
         variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         command = [sys.executable, str(PLAIN_JUDGE), stage, "task.py", "answer.py", platform]
-        limited = ["timeout", str(PLAIN_TIMEOUT), *command]
+        limited, start = ["timeout", str(PLAIN_TIMEOUTS[stage]), *command], time.monotonic()
         ended = subprocess.run(limited, cwd=folder, env=os.environ | variables, capture_output=True)
+        outcome = f"{time.monotonic() - start:.1f} s, status {ended.returncode}\n"
+        (folder / f"{stage}.log").write_bytes(outcome.encode() + ended.stdout + ended.stderr)
         return not ended.returncode
 
+    def builds(folder: Path) -> bool:
+        return "cpp_extension" not in read_text(folder / "answer.py") or succeeds("build", folder)
+
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        built = list(pool.map(lambda folder: succeeds("build", folder), folders))
+        built = list(pool.map(builds, folders))
     return sum(ok and succeeds("judge", folder) for ok, folder in zip(built, folders, strict=True))
 
 
@@ -68,13 +73,15 @@ def main() -> None:
     parser.add_argument("answers", type=Path)
     parser.add_argument("--platform", default="cpu")
     parser.add_argument("--task-dir", type=Path)
+    parser.add_argument("--keep", type=Path, help="a new folder for both sides' files and logs")
     options = parser.parse_args()
     plan = plan_sweep(
         options.answers, Selection(platforms=[options.platform], task_dir=options.task_dir)
     )
     count = len(plan.candidates)
     with tempfile.TemporaryDirectory() as folder:
-        work, cache = Path(folder), Path(folder, "cache")
+        work = (options.keep or Path(folder)).absolute()
+        cache = work / "cache"
         one_task = plan.candidates[0].key.task
         warm_up = sweep(options, cache, work / "warm-up", "--tasks", one_task, "--build-only")
         shutil.rmtree(cache / "builds", ignore_errors=True)
