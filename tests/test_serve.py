@@ -1,10 +1,12 @@
 """`kbctl serve`, on a loopback port of its own."""
 
+import json
 import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -13,7 +15,7 @@ from support import ROOT, answer, command, eventually, kbctl
 pytestmark = pytest.mark.xdist_group("serve")
 
 WRONG = {"task": "relu", "response": answer("return -x"), "language": "cpp"}
-SLOW = WRONG | {"response": answer("time.sleep(3)\nreturn -x", before="import time")}
+SLOW = WRONG | {"response": answer("time.sleep(1.5)\nreturn -x", before="import time")}
 NO_TOKEN = {name: value for name, value in os.environ.items() if name != "KBCTL_TOKEN"}
 
 
@@ -41,6 +43,10 @@ def client():
 
 def admitted(client):
     return client.get("/healthz").json()["admitted"]
+
+
+def verdict_counts(client):
+    return [line for line in client.get("/metrics").text.splitlines() if "verdicts_total" in line]
 
 
 def test_one_answer_and_a_batch(client):
@@ -82,20 +88,17 @@ def test_refusals(client, request_parts, status):
 
 
 def test_a_full_queue_answers_429_and_a_dropped_client_frees_its_slots(client):
-    with ThreadPoolExecutor(1) as thread:
-        batch = {"answers": [SLOW, SLOW]}
-        dropped = thread.submit(client.post, "/v1/evaluate/batch", json=batch, timeout=2.5)
+    with closing(HTTPConnection(client.base_url.host, client.base_url.port)) as dropped:
+        batch = json.dumps({"answers": [SLOW, SLOW]})
+        dropped.request("POST", "/v1/evaluate/batch", batch, {"content-type": "application/json"})
         eventually(lambda: admitted(client) == 2)
         refused = client.post("/v1/evaluate", json=WRONG)
-    verdicts = [
-        line for line in client.get("/metrics").text.splitlines() if "verdicts_total" in line
-    ]
+        before = verdict_counts(client)
     eventually(lambda: admitted(client) == 0)
 
     assert (refused.status_code, refused.headers["retry-after"]) == (429, "2")
-    assert isinstance(dropped.exception(), httpx.ReadTimeout)
     # Had it waited for the verdicts, it would have counted them.
-    assert all(line in client.get("/metrics").text for line in verdicts)
+    assert verdict_counts(client) == before
     assert client.post("/v1/evaluate/batch", json={"answers": [WRONG] * 3}).status_code == 413
 
 

@@ -1,6 +1,7 @@
 """Through a real API server, scheduler and Job controller, with only the rights in k8s/."""
 
 import json
+import queue
 import random
 import shutil
 import signal
@@ -24,7 +25,7 @@ from kbctl.executors import Workload
 from kbctl.executors.kubernetes import manifests
 from kbctl.executors.kubernetes.executor import Kubernetes
 from kbctl.executors.placement import Placement
-from kbctl.job_evaluator import judge_all
+from kbctl.job_evaluator import JobEvaluator, judge_all
 from kbctl.pinning import in_image
 from kbharness.errors import UserError
 from kbharness.record import Status
@@ -188,6 +189,22 @@ def test_an_earlier_job_that_cannot_serve_is_replaced(plane, kubelet, images, mi
     plane.kubectl("create", "-f", "-", input="".join(left))
 
     assert [record.status for record in judge_all(executor(), workload, jobs)] == [Status.BUILT]
+    assert not plane.items("namespaces/kbctl/jobs")
+
+
+def test_answers_that_come_later_get_a_job_of_their_own(plane, kubelet, images):
+    kubelet.behave = Container.replay
+    executor = Kubernetes(Placement(kubeconfig=plane.user, registry=images, patience=300))
+    workload = in_image(Workload("cpu", ["cpp"], SETTINGS), executor.image_for("cpu"))
+    outcomes = queue.SimpleQueue()
+
+    with JobEvaluator(executor, workload) as evaluator:
+        for name in ("early", "late"):
+            item = job(name, samples.TASK, samples.RIGHT)
+            evaluator.submit_jobs([item.key], {item.key: item}.get, outcomes.put)
+            assert outcomes.get(timeout=300).key == item.key
+
+    assert len(jobs_run(kubelet)) == 2
     assert not plane.items("namespaces/kbctl/jobs")
 
 
