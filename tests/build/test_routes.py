@@ -201,7 +201,7 @@ def test_running_the_steps_of_nvcc_gives_what_nvcc_gives(
         shutil.rmtree(tmp_path)
         assert build_fast(extension, tmp_path, cuda_kit, parallel).library
         symbols = subprocess.check_output(
-            "nm -j cuda.cuda.o | grep -v tmpxft", shell=True, cwd=tmp_path
+            "nm -j cuda.cuda.o | grep -v cudafe1", shell=True, cwd=tmp_path
         )
         code = subprocess.check_output(
             "objcopy -O binary -j .nv_fatbin cuda.cuda.o code; cat code", shell=True, cwd=tmp_path

@@ -25,22 +25,26 @@ _LONGEST_CALL_SECONDS = 0.02
 _MOST_BYTES = 4 * 2**30
 # Beyond both, tasks differ in their handicaps by less than the noise of measuring one.
 _SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR = 1e-3, 50e-6
+# It rises with the machine's load, so a reading does not keep.
+_TYPICAL_FOR_SECONDS = 5.0
 
-_typical: dict[Device, list[float]] = {}
+# For each device, when the probe task's was last measured, and the readings.
+_typical: dict[Device, tuple[float, list[float]]] = {}
 
 
 def handicaps(trial: Trial, reference: Reference, draws: Draws, seconds: float) -> list[float]:
-    """Some readings of the handicap of a call this long. None where it is too small to matter."""
+    """Some readings of the handicap of a call this long. Empty if it is too small to matter."""
     if seconds > _LONGEST_CALL_SECONDS or reference.cost.bytes > _MOST_BYTES:
         return []
     if seconds < max(_SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR * reference.operator_calls):
         return _measure(trial, reference, draws)
-    if (device := trial.device) not in _typical:
+    device, now = trial.device, time.monotonic()
+    if device not in _typical or now > _typical[device][0] + _TYPICAL_FOR_SECONDS:
         probe = Reference(probe_task, device, trial.weights_seed, trial.weights.on_host)
         probe_draws = Draws(probe_task, device)
         probe.study(probe_draws.draw(OWN, 0))
-        _typical[device] = _measure(trial, probe, probe_draws, probe=True)
-    return _typical[device]
+        _typical[device] = now, _measure(trial, probe, probe_draws, probe=True)
+    return _typical[device][1]
 
 
 def _measure(trial: Trial, reference: Reference, draws: Draws, probe: bool = False) -> list[float]:

@@ -45,6 +45,9 @@ class Triton(Language):
         else:
             # Hashes all of Triton's own code, for every cache key.
             importlib.import_module("triton.runtime.cache").triton_key()
+            # The first launch imports this.
+            with suppress(ImportError):
+                importlib.import_module("triton.experimental.gluon")
             # A machine that only builds may lack libcuda.
             with suppress(Exception):
                 _load_driver_module()
