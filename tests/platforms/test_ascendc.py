@@ -60,8 +60,10 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 SOURCES = {
     "kernel/relu.h": "void relu_custom(float* x, float* y, long count);",
     "kernel/relu.cpp": STRINGS["kernel_src"],
+    # All of torch/extension.h takes four times as long, and the project's binding includes that.
     "kernel/bind.cpp": """
-#include <torch/extension.h>
+#include <ATen/ops/empty_like.h>
+#include <torch/csrc/utils/pybind.h>
 #include "relu.h"
 PYBIND11_MODULE(my_ops, m) {
   m.def("built_in", [](at::Tensor x) { return x.relu(); });
@@ -119,6 +121,13 @@ def test_an_answer_is_found(answer, frame):
 def test_a_malformed_submission_is_refused(answer, cause):
     with pytest.raises(Refused, match=cause):
         direct.read(ASCENDC.extract(answer))
+
+
+def test_submissions_that_differ_only_in_python_share_a_build():
+    one, other = (direct.read(submission(result)) for result in ("ops.own(x)", "ops.own(-x)"))
+
+    assert one.project == other.project
+    assert "ops.own(-x)" in other.files["ModelNew.py"]
 
 
 @pytest.mark.parametrize(

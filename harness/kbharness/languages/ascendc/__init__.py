@@ -91,7 +91,7 @@ class AscendC(Language):
 
     def _unpack_direct(self, session: Session, answer: direct.Answer) -> tuple[Path, str]:
         _build_here(session, answer.project, answer.library)
-        direct.write_sources(answer.project.files, Path())
+        direct.write_sources(answer.files, Path())
         if not session.rehearsal:
             module = _import(answer.library)
             for name, value in list(vars(module).items()):

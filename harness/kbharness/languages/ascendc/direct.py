@@ -46,6 +46,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Answer:
+    files: dict[str, str]
     project: Extension
     library: Path
     model_file: Path
@@ -142,9 +143,12 @@ def _read(submission: Any) -> Answer:
     build_dir = _inside(options.get("build_dir") or str(Path(bindings[0]).parent / "build"))
     folders = sorted({".", *(str(Path(name).parent) for name in files)})
     plan = Plan(kernels, bindings, listed("include_dirs", folders), f"{build_dir}/{module}.so")
-    project = Extension(module, files | {_PLAN_FILE: json.dumps(asdict(plan))}, is_project=True)
+    # Answers that differ only in their Python share one build.
+    python = {name for name in files if name.endswith(".py")} - {*bindings, *kernels}
+    built = {name: text for name, text in files.items() if name not in python}
+    project = Extension(module, built | {_PLAN_FILE: json.dumps(asdict(plan))}, is_project=True)
     model = files[_inside(model_file)] + f"\n{ENTRY} = {model_class}\n" * (model_class != ENTRY)
-    return Answer(project, Path(plan.library), Path(model_file), model)
+    return Answer(files, project, Path(plan.library), Path(model_file), model)
 
 
 def _inside(name: str) -> str:
