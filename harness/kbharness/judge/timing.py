@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from kbharness.record import Timing
 
-_MIN_PAIRS, _ENOUGH_PAIRS, _MAX_PAIRS = 4, 15, 200
+_MIN_PAIRS, _ENOUGH_PAIRS, _MAX_PAIRS = 4, 15, 100
 _SOFT_SECONDS, _HARD_SECONDS = 0.3, 1.0
 _TIGHT = 1.03
 # Nobody needs the third digit of a kernel that is this much slower than the baseline.
