@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -24,17 +23,12 @@ PACKAGED = {
     "images": "kbctl/images",
     "k8s": "kbctl/k8s",
 }
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def python(code, **options):
     return subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True, **options
     )
-
-
-def blocks(page, tag):
-    return re.findall(rf"(?ms)^```{tag}\n(.*?)^```", (ROOT / "docs" / page).read_text())
 
 
 def test_the_orchestrator_never_imports_torch():
@@ -87,32 +81,6 @@ def test_the_facts_of_every_task_are_current():
         assert facts.bytes == cost.bytes, task.name
         # How torch splits a function into operators changes a little between versions.
         assert facts.flops == pytest.approx(cost.flops, rel=0.2), task.name
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_first_steps_work_as_written(tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    commands = [line for block in blocks("getting-started.md", "sh") for line in block.splitlines()]
-
-    results = [kbctl(*shlex.split(line)[1:], cwd=tmp_path) for line in commands]
-
-    assert [result.returncode for result in results] == [0] * 4
-    assert "activation" in results[-1].stdout
-
-
-def test_the_python_example_works_as_written():
-    (example,) = blocks("api.md", "python")
-
-    lines = python(example, cwd=ROOT).stdout.splitlines()
-
-    assert lines[0].startswith("passed The answer is correct.")
-    assert sorted(lines[1:]) == ["0 passed", "1 no_code"]
 
 
 def test_a_run_of_format_1_opens_whole():

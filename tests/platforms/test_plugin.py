@@ -1,12 +1,12 @@
 """The guide's package, installed as any other would be, adds a platform and a language."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
 
 import pytest
+from documentation import documented_commands
 from support import ROOT, kbctl
 
 EXAMPLE = ROOT / "examples" / "plugin"
@@ -41,12 +41,15 @@ def test_a_sweep_uses_it(installed, sweep, protocol):
     assert records["relu", "wrong"]["status"] == "wrong_output"
 
 
-def test_it_conforms(installed):
-    ended = kbctl("doctor", "--conformance", "--platform", "toychip", "--json", env=installed)
+def test_the_guides_commands_work(installed, tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLE.parent)
+    install, *commands = documented_commands("adding-a-platform.md")
 
-    checks = json.loads(ended.stdout)
-    assert [check for check in checks if check["result"] != "ok"] == []
-    assert len(checks) == 15
+    doctor, sweep = (kbctl(*words[1:], cwd=tmp_path, env=installed) for words in commands)
+
+    assert install == ["pip", "install", f"./{EXAMPLE.relative_to(ROOT)}"]
+    assert [line.split()[1] for line in doctor.stdout.splitlines()] == ["ok"] * 15
+    assert "1 passed" in sweep.stderr
 
 
 def test_the_guide_shows_it_whole():
