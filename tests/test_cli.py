@@ -100,7 +100,11 @@ def test_the_compiled_baseline_stands_beside_the_eager_one():
         (["sweep", "--responses", "."], {}, "No response under"),
         (["sweep", "--responses", EXAMPLES, "--tasks", "activaton"], {}, "Did you mean activation"),
         (["sweep", "--responses", EXAMPLES, "--out", "."], {}, "is not a run"),
+        (["sweep", "--responses", RIGHT], {}, "is a file, not a folder"),
+        (["sweep", "--responses", EXAMPLES, "--out", "big.md"], {}, "Choose another --out"),
         (["report", "."], {}, "no manifest.json"),
+        (["report", "big.md"], {}, "Name the run's folder"),
+        (["tasks", "audit", "relu", "--answers", ""], {}, "Unknown answer ''"),
     ],
 )
 def test_a_mistake_gets_one_clear_message(tmp_path, arguments, environment, words):

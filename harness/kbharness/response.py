@@ -42,7 +42,7 @@ def extract(response: str, entry: str = ENTRY) -> str | None:
         rf"^[ \t]*(class\s+{entry}\b|def\s+{entry}\b|{entry}\s*(:[^=\n]+)?=[^=])", re.MULTILINE
     )
     # A draft inside the reasoning counts only when no answer follows it.
-    parts = (_THOUGHT_END.split(text)[-1], _THOUGHT_END.sub("\n", text))
+    parts = dict.fromkeys([_THOUGHT_END.split(text)[-1], _THOUGHT_END.sub("\n", text)])
     return next(filter(None, (_from_prose(part, defines) for part in parts)), None)
 
 

@@ -26,7 +26,9 @@ class _Task(TypedDict):
     degenerate: list[str]
 
 
-class _Group(TypedDict):
+class GroupFields(TypedDict):
+    """GROUP_FIELDS, as they are stored."""
+
     size: str
     platform: str
     language: str
@@ -35,6 +37,9 @@ class _Group(TypedDict):
     temperature: float | None
     top_p: float | None
     turn: int
+
+
+class _Group(GroupFields):
     # Asked for each task.
     samples: int
     # Present, by task.

@@ -68,6 +68,8 @@ def scores(results: Results, scoring: Scoring, intervals: bool) -> pd.DataFrame:
 def task_scores(results: Results, scoring: Scoring) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cells in view, and each one's figures. Geometric means are still logarithms."""
     cells = results.cells[in_view(results, scoring)].copy()
+    if cells.empty:
+        raise UserError("These runs have no first turn. Report them with --by turn.")
     _require_samples(results, cells, max(scoring.ks))
     if "level" in scoring.by and cells["level"].isna().all():
         raise UserError("--by level needs KernelBench's tasks, in folders such as level1.")

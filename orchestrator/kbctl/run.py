@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 from urllib.parse import quote
 
 from kbctl.layouts import SETTINGS_FILE
-from kbctl.manifest import Manifest
+from kbctl.manifest import GroupFields, Manifest
 from kbctl.plan import Plan
 from kbharness.errors import UserError
 from kbharness.files import (
@@ -25,20 +25,12 @@ from kbharness.record import SCHEMA, Key, Record, Status, check_schema
 from kbharness.shard import Settings
 
 
-class Outcome(TypedDict):
+class StoredRecord(GroupFields):
     """The least that a stored record must say: whose it is, and its status."""
 
     schema: int
     task: str
-    size: str
-    platform: str
-    language: str
-    model: str
-    prompt: str | None
-    temperature: float | None
-    top_p: float | None
     sample: int
-    turn: int
     status: Status
 
 
@@ -163,7 +155,7 @@ class Run:
         """Drop what is to be judged again, and return the verdicts that stand."""
         verdicts: dict[Key, Status] = {}
         dropped, standing_bytes, is_ended = set[int](), 0, True
-        for position, (line, row) in enumerate(self._lines(Outcome)):
+        for position, (line, row) in enumerate(self._lines(StoredRecord)):
             if row["status"] == Status.UNJUDGED or (key := Key.of(row)) in verdicts:
                 dropped.add(position)
             else:
@@ -178,7 +170,7 @@ class Run:
 
     def _rewrite_without(self, dropped: set[int]) -> None:
         with replacing(self.records_path) as file:
-            for position, (line, _) in enumerate(self._lines(Outcome)):
+            for position, (line, _) in enumerate(self._lines(StoredRecord)):
                 if position not in dropped:
                     file.write(line.rstrip() + b"\n")
             file.flush()

@@ -79,3 +79,12 @@ def test_export_to_kernelbench(make_run, cli, tmp_path):
         cli("export", make_run({"level2/9_Conv": [2.0]}), *export)
     with pytest.raises(UserError, match="problem number"):
         cli("export", make_run({"relu": [2.0]}), *export)
+
+
+def test_an_export_keeps_sampling_settings_apart(make_run, cli, tmp_path):
+    run = make_run(*(({"top_p": top_p}, {"level1/1_Relu": [2.0]}) for top_p in (0.9, 1.0)))
+
+    cli("export", run, "--format", "kernelbench", "--out", tmp_path / "out")
+
+    folders = sorted(path.name for path in (tmp_path / "out").iterdir())
+    assert folders == ["m_cuda_0.9_level1", "m_cuda_1.0_level1"]

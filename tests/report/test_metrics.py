@@ -142,3 +142,11 @@ def test_turns_count_the_best_so_far_and_the_first_is_the_default(make_run, rows
     assert [row["pass@1"] for row in rows(run)] == approx([1 / 3])
     assert [row["pass@1"] for row in rows(run, "--by", "turn")] == approx([1 / 3, 2 / 3])
     assert [row["geomean_speedup"] for row in rows(run, "--by", "turn")] == approx([4, 1])
+
+
+def test_a_run_without_a_first_turn_is_reported_by_turn(make_run, rows):
+    run = make_run(({"turn": 2}, {"a": [2.0]}))
+
+    with pytest.raises(UserError, match="--by turn"):
+        rows(run)
+    assert [row["pass@1"] for row in rows(run, "--by", "turn")] == [1]

@@ -86,8 +86,7 @@ class Ascend(HostedPlatform):
         return installed("torch_npu") | ({"ascend_driver": driver} if driver else {})
 
     def check_driver(self) -> str:
-        classes = ((card / "class").read_text() for card in pci_devices(_HUAWEI))
-        attached = any(name.startswith(_ACCELERATOR_CLASS) for name in classes)
+        attached = bool(pci_devices(_HUAWEI, _ACCELERATOR_CLASS))
         flags = " ".join(f"--device {node}" for node in ("/dev/davinci0", *_SHARED_NODES))
         require_nodes("Ascend NPU", attached, _nodes(), flags)
         if not (_DRIVER / "lib64").is_dir():

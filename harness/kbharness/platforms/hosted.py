@@ -105,9 +105,14 @@ class HostedPlatform(Platform):
         return [{variable: number.strip()} for number in chosen.split(",") if number.strip()]
 
 
-def pci_devices(vendor: str) -> list[Path]:
+def pci_devices(vendor: str, class_prefix: str = "") -> list[Path]:
     """A container sees these even when it was not given the device."""
-    return [path.parent for path in _PCI.glob("*/vendor") if path.read_text().strip() == vendor]
+    cards = (path.parent for path in _PCI.glob("*/vendor") if path.read_text().strip() == vendor)
+    return [
+        card
+        for card in cards
+        if not class_prefix or (card / "class").read_text().startswith(class_prefix)
+    ]
 
 
 def require_nodes(kind: str, attached: bool, nodes: list[Path], docker_flags: str) -> None:

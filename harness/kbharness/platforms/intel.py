@@ -40,8 +40,7 @@ def compiler_version() -> str:
 
 
 def _cards() -> list[Path]:
-    cards = pci_devices(_INTEL)
-    return [card for card in cards if (card / "class").read_text().startswith(_DISPLAY_CLASS)]
+    return pci_devices(_INTEL, _DISPLAY_CLASS)
 
 
 def _nodes() -> list[Path]:

@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import asdict
 from typing import Annotated
 
@@ -80,7 +81,8 @@ def audit_tasks(
     """
     chosen = {task.name: task for task in _selected(patterns, tasks, task_dir)}
     names = options.split(answers)
-    for name in names:
+    # With no answer, every task would seem sound.
+    for name in names or [answers]:
         if name not in audit.ANSWERS:
             raise unknown("answer", name, audit.ANSWERS)
     records = audit.audit(chosen.values(), names, PLATFORMS[platform], size, not no_sandbox)
@@ -100,7 +102,7 @@ def audit_tasks(
         f"{sound} of {len(chosen)} tasks are sound, {len(degenerate - flawed)} marked degenerate"
     )
     text = "\n".join([*sorted(findings), f"{summary}, {len(flawed)} flawed."])
-    terminal.note(text) if as_json else print(terminal.printable(text))
+    print(terminal.printable(text), file=sys.stderr if as_json else sys.stdout)
     raise typer.Exit(1 if flawed else 0)
 
 

@@ -42,7 +42,7 @@ def multikernelbench(results: Results) -> Files:
 def kernelbench(results: Results) -> Files:
     """<model>_<language>_level<n>/eval_results.json: a list of samples for each problem number."""
     files: Files = defaultdict(lambda: defaultdict(list))
-    names = ["model", "language", *varying(results.series, ["platform", "prompt", "temperature"])]
+    settings = varying(results.series, ["platform", "prompt", "temperature", "top_p"])
     for series, record in _first_turn(results):
         number = record["task"].rpartition("/")[2].partition("_")[0]
         if not number.isdecimal():
@@ -51,7 +51,7 @@ def kernelbench(results: Results) -> Files:
                 "none. Export a sweep of KernelBench's tasks, or use --format multikernelbench."
             )
         level = level_of(record["category"])
-        parts = [str(getattr(series, name)) for name in names]
+        parts = [str(getattr(series, name)) for name in ("model", "language", *settings)]
         parts.append(record["category"] if level is None else f"level{level}")
         status = Status(record["status"])
         files[_folder("_".join(parts)) / "eval_results.json"][str(int(number))].append(

@@ -12,12 +12,12 @@ import pandas as pd
 from kbctl.layouts import level_of
 from kbctl.manifest import GROUP_FIELDS, Manifest
 from kbctl.reports.series import Series
-from kbctl.run import Outcome, Run
+from kbctl.run import Run, StoredRecord
 from kbharness.errors import UserError
 from kbharness.record import Status
 
 
-class _Scored(Outcome):
+class _Scored(StoredRecord):
     """All that scores need of a record. Skipping the rest is what makes large runs quick."""
 
     candidate_hash: str

@@ -17,6 +17,8 @@ _PLAN_FILE = ".kbctl-plan.json"
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
 _MODULE = re.compile(r"PYBIND11_MODULE\s*\(\s*(?!TORCH_EXTENSION_NAME\b)(\w+)\s*,")
 _OBJECT_START = re.compile(r'(?m)^[ \t]*\{(?=\s*")')
+# Each costs a pass over the response, and a model stuck in a loop makes thousands.
+_MAX_FAILURES = 200
 # bisheng's name for the cores of each family of chips.
 _ARCHITECTURES = {"ascend910b": "dav-2201", "ascend910_93": "dav-2201"}
 _INCLUDES = (
@@ -55,12 +57,13 @@ class Answer:
 
 def extract(response: str) -> str | None:
     """The last object that has sources. One that does not parse is still returned."""
-    found, position = None, 0
-    while start := _OBJECT_START.search(response, position):
+    found, position, failures = None, 0, 0
+    while failures < _MAX_FAILURES and (start := _OBJECT_START.search(response, position)):
         begin = start.end() - 1
         try:
             value, position = json.JSONDecoder().raw_decode(response, begin)
         except (ValueError, RecursionError):
+            failures += 1
             rest = response[begin:].partition("\n```")[0]
             value, position = {"sources": None} if '"sources"' in rest else {}, begin + len(rest)
         if "sources" in value:
