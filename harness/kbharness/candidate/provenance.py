@@ -19,32 +19,21 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from kbharness.candidate.fingerprint import Fingerprint
 from kbharness.candidate.unseen import live_tensors
-from kbharness.models import OperatorMode
-from kbharness.packing import leaves, tensors
+from kbharness.candidate.watch import (
+    BOOKKEEPING,
+    LIBRARY_NAMESPACES,
+    NOT_WORK,
+    SHAPED_LIKE,
+    UNINITIALISED,
+    Watch,
+    dense,
+    moves_a_result,
+    read_by,
+)
+from kbharness.packing import leaves
 from kbharness.platforms import Device
 
 OUTSIDE_TORCH = "(a library outside torch)"
-UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
-# These take only a shape from their tensor arguments.
-SHAPED_LIKE = {
-    "zeros_like",
-    "ones_like",
-    "full_like",
-    "new_zeros",
-    "new_ones",
-    "new_full",
-    "zero_",
-}
-NOT_WORK = {"zeros", "ones", "full", "lift_fresh", "_local_scalar_dense", "scalar_tensor"}
-BOOKKEEPING = {
-    "set_",
-    "resize_",
-    "record_stream",
-    "is_pinned",
-    "_unsafe_view",
-    "_propagate_xla_data",
-}
-LIBRARY_NAMESPACES = ("aten", "prims", "prim", "profiler", "mkldnn", "mkl", "onednn", "inductor")
 # Around this many launches all memory is checked, which tells a library's writes from own ones.
 _SCANNED_LAUNCHES = 16
 _REMEMBERED_RESULTS = 64
@@ -60,7 +49,7 @@ class _Memory:
     given: bool = False
 
 
-class Provenance(OperatorMode):
+class Provenance(Watch):
     def __init__(
         self,
         device: Device,
@@ -68,20 +57,9 @@ class Provenance(OperatorMode):
         constants: set[float] | None,
         knock_out: bool,
     ) -> None:
-        """`constants` are the numbers that operators got in an earlier call on other inputs."""
-        super().__init__()
-        self.knock_out = knock_out
-        self.launches = 0
-        self.operators: set[str] = set()
-        self.numbers: set[float] = set()
-        self.seconds = {"own": 0.0, "library": 0.0, "harness": 0.0}
-        # Whether anything was credited to own code without having been seen to come from it.
-        self.guessed = False
-        self._device = device
-        self._constants = constants
+        super().__init__(device, constants, knock_out)
         self._older = WeakSet(tensor.untyped_storage() for tensor in dense(live_tensors()))
         self._memory: WeakKeyDictionary[torch.UntypedStorage, _Memory] = WeakKeyDictionary()
-        self._given: dict[int, list[Fingerprint]] = defaultdict(list)
         self._results: dict[int, deque[Fingerprint]] = defaultdict(
             lambda: deque(maxlen=_REMEMBERED_RESULTS)
         )
@@ -154,16 +132,13 @@ class Provenance(OperatorMode):
     def _reads_own_work(self, name: str, args: Any, kwargs: Any) -> bool:
         if name in UNINITIALISED or name == "lift_fresh":
             return name == "lift_fresh" and self._holds_own_work(args[0])
-        numbers = {float(leaf) for _, leaf in leaves([args, kwargs]) if type(leaf) in (int, float)}
-        self.numbers |= numbers
-        read = [] if name in SHAPED_LIKE else [args[1:] if name == "copy_" else args, kwargs]
+        computed, read = self._note_numbers(args, kwargs), read_by(name, args, kwargs)
         # A copy into a part of some memory leaves the rest as it was.
         if name == "copy_" and args[0].nbytes < args[0].untyped_storage().nbytes():
             read.append(args[0])
         if any([self._holds_own_work(tensor) for tensor in dense(read)]):  # noqa: C419
             return True
-        # A number that changes with the inputs was computed somewhere, and torch did not give it.
-        computed = self._constants is not None and not numbers <= self._constants
+        # Torch did not give the number, so a kernel may have.
         if computed and self.launches and not self._library_fed_host:
             self.guessed = True
             return True
@@ -251,23 +226,6 @@ class Provenance(OperatorMode):
         now = perf_counter()
         self.seconds[account] += now - self._mark
         self._mark = now
-
-
-def moves_a_result(
-    content: Fingerprint,
-    is_float: bool,
-    results: Iterable[Fingerprint],
-    given: Iterable[Fingerprint],
-) -> bool:
-    """Moving a library's answer about is not work. Moving an input about may be the task."""
-    # Any two masks or sets of indices may well have equal sums.
-    same = content.rearranges if is_float else content.equals
-    return any(map(same, results)) and not any(map(content.rearranges, given))
-
-
-def dense(value: Any) -> list[torch.Tensor]:
-    found = tensors(value)
-    return [t for t in found if t.layout is torch.strided and not t.is_meta and t.numel()]
 
 
 def _written(func: Any, args: Any, kwargs: Any) -> list[Any]:

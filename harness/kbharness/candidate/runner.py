@@ -16,10 +16,11 @@ from kbharness import models, packing, probe_task
 from kbharness.candidate import failures, jit_cache
 from kbharness.candidate.extensions import Extensions, request_build
 from kbharness.candidate.fingerprint import Fingerprint
-from kbharness.candidate.provenance import LIBRARY_NAMESPACES, Provenance
+from kbharness.candidate.provenance import Provenance
 from kbharness.candidate.tampering import Seal
 from kbharness.candidate.unseen import RegisteredOperators
 from kbharness.candidate.values import KnownValues
+from kbharness.candidate.watch import LIBRARY_NAMESPACES
 from kbharness.candidate.weights import copy_weights
 from kbharness.languages import LANGUAGES, Session
 from kbharness.platforms import PLATFORMS, Device

@@ -11,14 +11,13 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
-from kbharness.candidate import provenance
+from kbharness.candidate import watch
 from kbharness.candidate.fingerprint import Fingerprint
-from kbharness.models import OperatorMode
 from kbharness.packing import leaves
 from kbharness.platforms import Device
 
 
-class KnownValues(OperatorMode):
+class KnownValues(watch.Watch):
     def __init__(
         self,
         device: Device,
@@ -26,18 +25,8 @@ class KnownValues(OperatorMode):
         constants: set[float] | None,
         knock_out: bool,
     ) -> None:
-        """`constants` are the numbers that operators got in an earlier call on other inputs."""
-        super().__init__()
-        self.knock_out = knock_out
-        self.launches = 0
-        self.operators: set[str] = set()
-        self.numbers: set[float] = set()
-        self.seconds = {"own": 0.0, "library": 0.0}
+        super().__init__(device, constants, knock_out)
         self.guessed = True
-        self._device = device
-        self._constants = constants
-        # By the number of elements.
-        self._given: dict[int, list[Fingerprint]] = defaultdict(list)
         self._results: dict[int, list[Fingerprint]] = defaultdict(list)
         for content in self._contents(list(given)):
             self._given[content.count].append(content)
@@ -53,13 +42,13 @@ class KnownValues(OperatorMode):
             return True
         return any(
             not self._is_known(content)
-            and not provenance.moves_a_result(
+            and not watch.moves_a_result(
                 content,
                 tensor.is_floating_point(),
                 self._results[content.count],
                 self._given[content.count],
             )
-            for tensor in provenance.dense(output)
+            for tensor in watch.dense(output)
             for content in self._contents(tensor)
         )
 
@@ -67,21 +56,17 @@ class KnownValues(OperatorMode):
         kwargs = kwargs or {}
         name = func.overloadpacket.__name__
         # A vendor's own operators are in a namespace named after its device.
-        libraries = (*provenance.LIBRARY_NAMESPACES, self._device.torch_device.type)
-        if func.namespace not in libraries or name in provenance.BOOKKEEPING:
+        libraries = (*watch.LIBRARY_NAMESPACES, self._device.torch_device.type)
+        if func.namespace not in libraries or name in watch.BOOKKEEPING:
             return func(*args, **kwargs)
-        if name in provenance.UNINITIALISED:
+        if name in watch.UNINITIALISED:
             return poisoned(func(*args, **kwargs))
-        numbers = {float(leaf) for _, leaf in leaves([args, kwargs]) if type(leaf) in (int, float)}
-        self.numbers |= numbers
-        # A number that changes with the inputs may have come from a kernel.
-        known = self._constants is None or numbers <= self._constants
-        read = [] if name in provenance.SHAPED_LIKE else [args[name == "copy_" :], kwargs]
-        known = known and all(
-            item.is_blank or self._is_known(item) for item in self._contents(read)
+        known = not self._note_numbers(args, kwargs) and all(
+            item.is_blank or self._is_known(item)
+            for item in self._contents(watch.read_by(name, args, kwargs))
         )
         result = func(*args, **kwargs)
-        if not func.is_view and name not in provenance.NOT_WORK | provenance.SHAPED_LIKE:
+        if not func.is_view and name not in watch.NOT_WORK | watch.SHAPED_LIKE:
             self.operators.add(f"{func.namespace}.{name}")
         for content in self._contents(result) if known else ():
             self._results[content.count].append(content)
@@ -93,7 +78,7 @@ class KnownValues(OperatorMode):
     def _contents(self, value: Any) -> list[Fingerprint]:
         """Taken on the host, since not every device has float64."""
         with _disable_current_modes(), torch._C.DisableTorchFunction():
-            tensors = provenance.dense(value)
+            tensors = watch.dense(value)
             return [Fingerprint.of(tensor.cpu(), self._device.chunk) for tensor in tensors]
 
 

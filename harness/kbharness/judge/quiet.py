@@ -9,7 +9,7 @@ from kbharness.process.child import Child
 
 class Quiet:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._opening: set[Child] = set()
 
     def open(self, spawn: Callable[[], Child], seconds: int) -> Child:

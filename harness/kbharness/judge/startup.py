@@ -1,6 +1,5 @@
 """Brings a harness process up, in the order that keeps secrets and the device from candidates."""
 
-import importlib.metadata
 import os
 import platform as host
 import resource
@@ -25,8 +24,7 @@ from kbharness.process import limits, sandbox, zygote
 from kbharness.process.channel import Channel
 from kbharness.process.child import Spawner
 from kbharness.shard import Settings
-
-_LIBRARIES = ("kbctl", "triton")
+from kbharness.versions import installed
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,4 @@ def _physical_core(core: int) -> str:
 
 def _versions() -> dict[str, str]:
     versions = {"python": host.python_version(), "torch": str(torch.__version__)}
-    for name in _LIBRARIES:
-        with suppress(importlib.metadata.PackageNotFoundError):
-            versions[name] = importlib.metadata.version(name)
-    return versions
+    return versions | installed("kbctl", "triton")
