@@ -82,14 +82,22 @@ def clients(options: argparse.Namespace, work: Path) -> None:
             pool.map(post, [new_answer(options.language) for _ in range(options.requests)])
         )
         print(f"serve {time.monotonic() - start:.1f} s, {dict(statuses)}")
-    folder = work / "answers" / "model" / options.language / "relu"
+    starting = sweep_seconds(options, work / "empty", ["no code"])
+    answers = [new_answer(options.language) for _ in range(options.requests)]
+    seconds = sweep_seconds(options, work / "answers", answers)
+    print(f"sweep {seconds - starting:.1f} s, and {starting:.1f} s to start and stop")
+
+
+def sweep_seconds(options: argparse.Namespace, responses: Path, answers: list[str]) -> float:
+    folder = responses / "model" / options.language / "relu"
     folder.mkdir(parents=True)
-    for sample in range(options.requests):
-        (folder / f"{sample}.py").write_text(new_answer(options.language))
-    command = [*KBCTL, "sweep", "--platforms", options.platform, "--responses", "answers"]
+    for sample, answer in enumerate(answers):
+        (folder / f"{sample}.py").write_text(answer)
+    command = [*KBCTL, "sweep", "--platforms", options.platform, "--responses", responses.name]
+    command += ["--task-dir", "tasks", "--out", f"{responses.name}-run"]
     start = time.monotonic()
-    subprocess.run([*command, "--task-dir", "tasks"], cwd=work, check=True, capture_output=True)
-    print(f"sweep {time.monotonic() - start:.1f} s")
+    subprocess.run(command, cwd=responses.parent, check=True, capture_output=True)
+    return time.monotonic() - start
 
 
 def soak(options: argparse.Namespace, work: Path) -> None:
