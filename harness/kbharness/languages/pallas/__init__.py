@@ -2,7 +2,7 @@
 
 import importlib
 import importlib.util
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, Language, Session
@@ -41,6 +41,10 @@ class Pallas(Language):
         for module in ("torch._dynamo", "jax.experimental.pallas.tpu", f"{__name__}.bridge"):
             importlib.import_module(module)
         importlib.import_module(f"{__name__}.launches")
+        if emulated:
+            # JAX imports this, if it can, for the first kernel that each process interprets.
+            with suppress(ImportError):
+                importlib.import_module("jax.experimental.pallas.mosaic_gpu")
 
     def install(self, session: Session) -> None:
         from kbharness.languages.pallas import absent_tpu, bridge, launches
