@@ -21,7 +21,7 @@ class Triton(Language):
     name = "triton"
     platforms = ("cuda",)
     emulated_on = ("cpu",)
-    marker = r"(?m)^\s*(import|from)\s+triton\b|@triton\."
+    marker = r"(?m)^[ \t]*(import|from)\s+triton\b|@triton\."
     precedence = 2
     compiles_at_launch = True
     jit_cache = ".triton/cache"
