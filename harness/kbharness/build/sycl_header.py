@@ -18,25 +18,29 @@ def host_compiler(kit: Path) -> Path:
     return kit.with_name(f"{kit.name}-sycl-{intel.compiler_version()}") / "c++"
 
 
-def ensure_host_compiler(kit: Path) -> None:
+def ensure_host_compiler(kit: Path, optimised: bool = True) -> None:
+    """g++ takes whichever header suits an answer's flags, and reads the text if none does."""
     script = host_compiler(kit)
-    if script.exists():
+    header, compiler = script.with_name("sycl.h"), os.environ.get("CXX", "c++")
+    wanted = [script.parent / "sycl.h.gch" / level for level in ("-O0", "-O2")[: 1 + optimised]]
+    if all(path.exists() for path in (script, *wanted)):
         return
     with (
         locked(kit.with_suffix(".lock")),
         tempfile.TemporaryDirectory(prefix=f"{kit.name}.partial-", dir=kit.parent) as partial,
     ):
-        if script.exists():
-            return
-        folder, compiler = Path(partial, "header"), os.environ.get("CXX", "c++")
-        (folder / "sycl.h.gch").mkdir(parents=True)
-        (folder / "sycl.h").write_text("#include <sycl/sycl.hpp>\n")
+        wanted[0].parent.mkdir(parents=True, exist_ok=True)
+        if not script.exists():
+            header.write_text("#include <sycl/sycl.hpp>\n")
+            wrapper = Path(partial, script.name)
+            wrapper.write_text(f'#!/bin/sh\nexec {compiler} -include "${{0%/*}}/sycl.h" "$@"\n')
+            wrapper.chmod(0o755)
+            wrapper.rename(script)
         include = shlex.quote(str(intel.require_compiler().parents[1] / "include"))
         flags = f"-isystem {include} -isystem {include}/sycl -fPIC -std=c++20 -x c++-header"
-        # g++ takes whichever suits an answer's flags, and reads the text if neither does.
-        for level in ("-O0", "-O2"):
-            run(f"{compiler} {flags} {level} sycl.h -o sycl.h.gch/{level}", folder)
-        wrapper = f'#!/bin/sh\nexec {compiler} -include "${{0%/*}}/sycl.h" "$@"\n'
-        (folder / script.name).write_text(wrapper)
-        (folder / script.name).chmod(0o755)
-        folder.rename(script.parent)
+        for path in (path for path in wanted if not path.exists()):
+            made = Path(partial, "made")
+            run(f"{compiler} {flags} {path.name} sycl.h -o {shlex.quote(str(made))}", script.parent)
+            # Empty if the compiler failed, so that it is not tried again for every answer.
+            made.touch()
+            made.rename(path)

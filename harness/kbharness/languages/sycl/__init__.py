@@ -102,7 +102,8 @@ class Sycl(Language):
         from kbharness.build.sycl_header import ensure_host_compiler
 
         if extension.with_sycl and intel.compiler():
-            ensure_host_compiler(kit)
+            flags = " ".join([*extension.cflags, *extension.sycl_cflags])
+            ensure_host_compiler(kit, optimised="-O" in flags)
 
     def instrument(self, extension: Extension) -> Extension:
         if not extension.with_sycl:
