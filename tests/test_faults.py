@@ -1,10 +1,15 @@
 """Our faults are never the model's, and one candidate's are never another's."""
 
+import errno
+import os
+from unittest.mock import Mock
+
 import pytest
 from support import SETTINGS, answer, job, judge, task
 
 from kbctl.executors import pool
-from kbharness.judge.faults import judging_memory, memory_fault
+from kbharness.errors import UserError
+from kbharness.judge.faults import judging_memory, memory_fault, stop_if_disk_is_full
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import Memory
 from kbharness.process.limits import GIB
@@ -33,6 +38,20 @@ CASES = {
     "imports_nothing_real": (
         TASK,
         answer("pass", before="import not_a_module"),
+        Status.BUILD_FAILED,
+    ),
+    "blames_the_disk": (
+        TASK,
+        answer("raise OSError(28, 'No space left on device')"),
+        Status.RUNTIME_ERROR,
+    ),
+    "has_the_compiler_blame_the_disk": (
+        TASK,
+        answer(
+            "pass",
+            before="from torch.utils.cpp_extension import load_inline\n"
+            "load_inline('x', '#error No space left on device')",
+        ),
         Status.BUILD_FAILED,
     ),
     "blames_the_toolchain": (
@@ -128,3 +147,10 @@ def test_a_toolkit_is_blamed_only_for_a_part_that_it_really_lacks(tmp_path, monk
     assert missing("fatal error: cusparse.h: No such file or directory") == "cusparse.h"
     assert missing("error: #error cublas_v2.h: No such file or directory") is None
     assert missing("fatal error: invented.h: No such file or directory") is None
+
+
+def test_a_spent_quota_stops_the_sweep(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "posix_fallocate", Mock(side_effect=OSError(errno.EDQUOT, "")))
+
+    with pytest.raises(UserError, match=f"Disk quota exceeded: {tmp_path}"):
+        stop_if_disk_is_full("as: cannot write main.o: Disk quota exceeded", [tmp_path])

@@ -86,6 +86,24 @@ def test_a_cache_that_cannot_be_made_costs_no_verdict(tmp_path, full):
     assert verdicts(tmp_path) == {}
 
 
+@pytest.mark.parametrize(
+    ("folder", "crumb"), [("scratch", 100), ("scratch", 100_000), ("cache", 100)]
+)
+def test_a_build_without_room_costs_no_verdict(tmp_path, full, folder, crumb):
+    for name in ("scratch", "cache"):
+        (tmp_path / name).mkdir()
+    (kits := Path(os.environ["KBCTL_CACHE"], "kits")).mkdir(parents=True, exist_ok=True)
+    (tmp_path / "cache/kits").symlink_to(kits)
+    places = {"TMPDIR": str(tmp_path / "scratch"), "KBCTL_CACHE": str(tmp_path / "cache")}
+
+    stopped = kbctl(*SWEEP, cwd=tmp_path, env=full(folder, crumb=crumb) | places)
+
+    assert_stopped(stopped, str(tmp_path / folder))
+    assert verdicts(tmp_path) == {}
+    assert kbctl(*SWEEP, cwd=tmp_path).returncode == 0
+    assert verdicts(tmp_path) == VERDICTS
+
+
 @pytest.mark.parametrize("streams", [["stdout"], ["stdout", "stderr"]])
 def test_output_to_a_full_disk_is_an_error(streams):
     buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}

@@ -16,6 +16,10 @@ _PYTHON_TAGS = ("", "python", "python3", "py", "triton")
 # A model stuck in a loop can repeat itself for a megabyte, and every block must be parsed.
 _MAX_BLOCKS, _MAX_VERSIONS, _MAX_CUTS = 200, 8, 8
 _TRIPLE_QUOTES = ('"""', "'''")
+_FILE_NAME = "<response>"
+
+# For good, since many threads parse at once and `catch_warnings` is not safe among them.
+warnings.filterwarnings("ignore", module=_FILE_NAME)
 
 
 @dataclass(frozen=True)
@@ -144,8 +148,7 @@ def _is_prose(line: str) -> bool:
 
 def _parse(code: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
+        return ast.parse(code, _FILE_NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

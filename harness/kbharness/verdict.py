@@ -21,6 +21,14 @@ class Crash(Verdict):
         self.killed_from_outside = killed_from_outside
 
 
+class CompilerStopped(Crash):
+    """By the machine, it seems. If that happens again, the build has failed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(f"The compiler was stopped. {message}", killed_from_outside=True)
+        self.status = Status.BUILD_FAILED
+
+
 class OutOfMemory(Verdict):
     """The candidate could not allocate. Whose fault that is depends on who holds the memory."""
 

@@ -16,7 +16,7 @@ from kbharness.process import sandbox
 from kbharness.process.channel import Channel, Garbled, Message, typed
 from kbharness.process.child import Child, Spawner
 from kbharness.record import Status
-from kbharness.verdict import Crash, MissingToolchain, Verdict
+from kbharness.verdict import CompilerStopped, Crash, MissingToolchain, Verdict
 
 ROLE = "compiler"
 _MAX_LOG_CHARACTERS = 200_000
@@ -69,7 +69,7 @@ class BuildService:
             return outcome, True
         outcome = self._compile(extension, language, kit, time.monotonic() + seconds)
         if _is_machine_trouble(outcome):
-            raise Crash(f"The compiler was stopped: {outcome.log[-300:]}", killed_from_outside=True)
+            raise CompilerStopped(outcome.log[-300:])
         self.keep(key, outcome)
         return outcome, False
 
@@ -104,7 +104,7 @@ class BuildService:
                 reply = child.receive(deadline)
             except Crash as crash:
                 if crash.killed_from_outside:
-                    raise
+                    raise CompilerStopped(crash.message) from None
                 message = f"The build did not finish. {crash.message}"
                 raise Verdict(Status.BUILD_FAILED, message, child.output()) from None
             finally:

@@ -1,6 +1,5 @@
 """Says what an exception in a candidate means, and where in the candidate it happened."""
 
-import errno
 import traceback
 from pathlib import Path
 
@@ -24,9 +23,7 @@ def describe(error: BaseException, language: Language, code: str, importing: boo
         return {"failure": "output", "message": str(error)}
     chain = _causes(error)
     frames = traceback.extract_tb(error.__traceback__)
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        kind = "disk"
-    elif any(map(language.is_toolchain_fault, chain)):
+    if any(map(language.is_toolchain_fault, chain)):
         kind = "toolchain"
     elif any(isinstance(cause, BuildError) for cause in chain):
         kind = "extension"

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from kbharness.build.service import BuildService
 from kbharness.candidate import runner
+from kbharness.files import cache_folder
 from kbharness.judge import faults, paper, strict
 from kbharness.judge.conversation import Builds, Conversation
 from kbharness.judge.quiet import Quiet
@@ -227,4 +228,6 @@ class Case:
             self._findings.forget_speed()
             printed = self._conversation.child.output() if self._conversation else ""
             self._findings.log = log or printed
+            folders = (self._bench.spawner.scratch_root, cache_folder())
+            faults.stop_if_disk_is_full(message + self._findings.log, folders)
         self.record = self.job.record(self._settings, status, message, self._findings, timing)

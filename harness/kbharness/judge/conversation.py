@@ -143,8 +143,6 @@ class Conversation:
             return CompileError(message, log)
         if kind == "toolchain" and self.builds.language.raises_toolchain_faults:
             return MissingToolchain(message)
-        if kind == "disk" and self.child.disk_is_full():
-            return Verdict(Status.UNJUDGED, f"The disk is full. {message}")
         if kind == "memory":
             return OutOfMemory(message)
         if kind == "emulator" and self.emulated:

@@ -15,7 +15,6 @@ from typing import IO, Self
 
 from kbharness.process.channel import Channel, Message
 from kbharness.process.host import is_running, signal_all
-from kbharness.process.limits import MAX_DISK_BYTES
 from kbharness.verdict import Crash
 
 _EXIT_GRACE_SECONDS = 2.0
@@ -85,11 +84,6 @@ class Child:
         """The end of what the process printed."""
         start = max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES)
         return os.pread(self._log.fileno(), _LOG_TAIL_BYTES, start).decode(errors="replace")
-
-    def disk_is_full(self) -> bool:
-        """Whether the disk of its scratch folder has less room than a process may use."""
-        disk = os.fstatvfs(self._log.fileno())
-        return disk.f_bavail * disk.f_frsize < MAX_DISK_BYTES
 
     def kill(self) -> None:
         """Returns once the process is gone, and with it its hold on the device."""

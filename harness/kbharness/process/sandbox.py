@@ -58,7 +58,7 @@ def software_paths() -> list[Path]:
     paths += [Path(entry) for entry in sys.path if entry.endswith("-packages")]
     for name in ("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH"):
         paths += [Path(entry) for entry in os.environ.get(name, "").split(":") if entry[:1] == "/"]
-    private = (Path.home(), Path.cwd())
+    private = (Path(os.path.expanduser("~")), Path.cwd())
     return [path for path in paths if not any(own.is_relative_to(path) for own in private)]
 
 
