@@ -5,13 +5,14 @@ import os
 from unittest.mock import Mock
 
 import pytest
-from support import SETTINGS, answer, job, judge, task
+from support import CORPUS, SETTINGS, answer, job, judge, task
 
 from kbctl.executors import pool
 from kbharness.errors import UserError
 from kbharness.judge.faults import judging_memory, memory_fault, stop_if_disk_is_full
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import Memory
+from kbharness.platforms.cuda import toolkit_home
 from kbharness.process.limits import GIB
 from kbharness.record import Status
 from kbharness.verdict import OutOfMemory
@@ -154,3 +155,24 @@ def test_a_spent_quota_stops_the_sweep(tmp_path, monkeypatch):
 
     with pytest.raises(UserError, match=f"Disk quota exceeded: {tmp_path}"):
         stop_if_disk_is_full("as: cannot write main.o: Disk quota exceeded", [tmp_path])
+
+
+@pytest.mark.skipif(not toolkit_home(), reason="needs nvcc")
+@pytest.mark.parametrize(
+    ("machine", "asked", "status"),
+    [
+        ("99.0", "99.0", Status.UNJUDGED),
+        ("3.5", "3.5", Status.UNJUDGED),
+        ("9.0", "99.0", Status.BUILD_FAILED),
+    ],
+    ids=["unknown_to_torch", "unknown_to_nvcc", "the_answers_own_choice"],
+)
+def test_an_architecture_that_cannot_be_built_for(machine, asked, status, monkeypatch):
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", machine)
+    code = (CORPUS / "cases/cuda/relu_grid_stride.py").read_text()
+    code = f"import os\nos.environ['TORCH_CUDA_ARCH_LIST'] = '{asked}'\n{code}"
+
+    record = judge([job("relu", TASK, code, "cuda", "cuda")], build_only=True)["relu"]
+
+    assert record.status is status
+    assert asked in record.message

@@ -21,9 +21,13 @@ def compile_extension(
     extension: Extension, workdir: Path, kit: Path, fast: bool = True, parallel: bool = False
 ) -> Built:
     """Builds under `workdir`. Changes `os.environ`, so call it in a process of its own."""
-    if not fast:
-        return build_stock(extension, workdir / "stock")
-    outcome = build_fast(extension, workdir / "fast", kit, parallel)
+    try:
+        if not fast:
+            return build_stock(extension, workdir / "stock")
+        outcome = build_fast(extension, workdir / "fast", kit, parallel)
+    except ValueError as error:
+        # As torch refuses an architecture that it does not know.
+        return Built(None, f"error: {error}", "fast" if fast else "stock")
     if isinstance(outcome, Built):
         return outcome
     return build_stock(extension, workdir / "stock", outcome.suspect)

@@ -20,6 +20,7 @@ from kbharness.verdict import CompilerStopped, Crash, MissingToolchain, Verdict
 
 ROLE = "compiler"
 _MAX_LOG_CHARACTERS = 200_000
+_PROBE_SECONDS = 600
 # What a compiler says when the machine, not the code, is at fault. Never cached.
 _MACHINE_TROUBLE = (
     "No space left on device",
@@ -72,6 +73,15 @@ class BuildService:
             raise CompilerStopped(outcome.log[-300:])
         self.keep(key, outcome)
         return outcome, False
+
+    def require_target(self, architecture: str, language: Language, kit: Path) -> None:
+        """A toolkit or a torch that is older than the GPU fails every answer alike."""
+        empty = Extension("empty", {"empty.cu": ""}, with_cuda=True, cuda_arch_list=architecture)
+        outcome, _ = self.build(empty, language, kit, _PROBE_SECONDS)
+        if not outcome.library:
+            self.forget(empty, language, kit)
+            reason = outcome.log.strip().partition("\n")[0]
+            raise MissingToolchain(f"Nothing builds for architecture {architecture} here: {reason}")
 
     def recall(self, key: str) -> Outcome | None:
         return self._cache.get(key)

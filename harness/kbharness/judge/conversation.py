@@ -78,6 +78,8 @@ class Builds:
             raise MissingToolchain(
                 f"The {self.language.name} toolchain here lacks {part}. Install all of it."
             )
+        if extension.with_cuda:
+            self.service.require_target(self.architecture, self.language, kit)
         files = {PurePath(name).name: text for name, text in extension.files.items()}
         message = first_error(outcome.log, files, self.code)
         self.failure = CompileError(message[:_MAX_TEXT], _without_commands(outcome.log))
