@@ -12,6 +12,7 @@ from kbharness.errors import UserError
 from kbharness.files import cache_folder
 from kbharness.languages import cuda_host
 from kbharness.languages.base import LANGUAGES, BeyondEmulator, Language, Session
+from kbharness.versions import release
 
 _COMPILER_FRAMES = ("/triton/compiler/compiler.py", "compile")
 
@@ -68,6 +69,8 @@ class Triton(Language):
             from triton.runtime.interpreter import InterpretedFunction
 
             cuda_host.pretend("cpu", session.architecture)
+            if release(triton.__version__) < (3, 7):
+                _mend_loop_bounds()
             triton.runtime.driver.set_active(_AbsentGpu(session.architecture, tunes=False))
             InterpretedFunction.run = _reported(session, _guarded(InterpretedFunction.run))
         else:
@@ -135,6 +138,19 @@ def _load_driver_module() -> None:
         knobs.cache.dir = str(cache_folder() / "triton")
         CudaUtils()
     CudaUtils.__init__ = lambda _: None
+
+
+def _mend_loop_bounds() -> None:
+    """This interpreter calls `int` on an array of one element, which newer numpy refuses."""
+    from triton.runtime import interpreter
+
+    patch = interpreter._patch_lang_tensor
+
+    def patch_and_mend(tensor: Any, scope: Any) -> None:
+        patch(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda bound: int(bound.handle.data.item()))
+
+    interpreter._patch_lang_tensor = patch_and_mend
 
 
 def _compile_only(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
