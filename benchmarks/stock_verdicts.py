@@ -11,7 +11,8 @@ import statistics
 from dataclasses import replace
 from pathlib import Path
 
-from kbctl.executors import EXECUTORS, Workload
+from kbctl.dispatch import workloads_of
+from kbctl.executors import EXECUTORS
 from kbctl.job_evaluator import judge_all
 from kbctl.plan import Selection, plan_sweep
 from kbctl.settings import new_settings
@@ -60,10 +61,11 @@ def main() -> None:
         )
         for candidate in plan.candidates
     ]
-    languages = sorted({job.key.language for job in jobs})
     settings, sides = new_settings(build_only=options.build_only), []
     for fast_build in (True, False):
-        workload = Workload(options.platform, languages, replace(settings, fast_build=fast_build))
+        (workload,) = workloads_of(
+            (job.key for job in jobs), replace(settings, fast_build=fast_build)
+        )
         sides.append(
             {record.key: record for record in judge_all(EXECUTORS["local"], workload, jobs)}
         )

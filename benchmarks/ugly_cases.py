@@ -36,7 +36,7 @@ def cases() -> dict[str, list[Answer]]:
     endless = "while (*(volatile const float*)x < 2.0f) {}"
     return {
         "a 6 GB input": [Answer("relu", relu())],
-        "100 times slower, on 6 GB": [Answer("relu", relu("<<<4096, 256>>>", "<<<16, 256>>>"))],
+        "a slow kernel, on 6 GB": [Answer("relu", relu("<<<4096, 256>>>", "<<<16, 256>>>"))],
         "an endless loop": [Answer("relu", relu(STORE, endless))],
         "a large model, VGG19": [Answer("vgg19", relu() + OWN_RELUS)],
         "45 compile errors": [Answer("relu", relu(STORE, "out[j] = 0;")) for _ in range(45)],

@@ -15,6 +15,7 @@ from kbharness.languages import LANGUAGES, Language
 from kbharness.process import sandbox
 from kbharness.process.channel import Channel, Garbled, Message, typed
 from kbharness.process.child import Child, Spawner
+from kbharness.process.limits import NO_ROOM
 from kbharness.record import Status
 from kbharness.verdict import CompilerStopped, Crash, MissingToolchain, Verdict
 
@@ -22,12 +23,7 @@ ROLE = "compiler"
 _MAX_LOG_CHARACTERS = 200_000
 _PROBE_SECONDS = 600
 # What a compiler says when the machine, not the code, is at fault. Never cached.
-_MACHINE_TROUBLE = (
-    "No space left on device",
-    "Killed signal terminated",
-    "Disk quota exceeded",
-    "failed with error code -9",
-)
+_MACHINE_TROUBLE = (*NO_ROOM, "Killed signal terminated", "failed with error code -9")
 
 
 class BuildService:

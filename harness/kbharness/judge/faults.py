@@ -11,20 +11,19 @@ from pathlib import Path
 from kbharness.cost import cost_of
 from kbharness.errors import UserError
 from kbharness.platforms import Memory
-from kbharness.process.limits import GIB, MAX_DISK_BYTES
+from kbharness.process.limits import GIB, MAX_DISK_BYTES, NO_ROOM
 from kbharness.record import Status
 from kbharness.verdict import Verdict
 
 # What is on the device but is nobody's tensors: contexts, libraries, waiting processes.
 _OVERHEAD_SHARE = 0.15
 _OVERHEAD_BYTES = 4 * GIB
-_NO_ROOM = ("No space left on device", "Disk quota exceeded")
 _ROOM_FOR_A_BUILD = 2**27
 
 
 def stop_if_disk_is_full(complaint: str, folders: Iterable[Path]) -> None:
     """Every later answer would fail too. An answer can say these words, so the disk must agree."""
-    if words := next((words for words in _NO_ROOM if words in complaint), None):
+    if words := next((words for words in NO_ROOM if words in complaint), None):
         for folder in filter(_is_full, folders):
             raise UserError(f"{words}: {folder}. Free some space and run the same command again.")
 

@@ -64,30 +64,33 @@ class Pipeline:
         os.sched_setaffinity(0, self._bench.spawner.cores)
         try:
             for job in jobs:
-                self._builders.submit(self._rehearse, job).add_done_callback(self._raise_failure)
+                self._builders.submit(self._prepare, job).add_done_callback(self._raise_failure)
             self._builders.shutdown()
             self._openers.shutdown()
             self._ready.put(None)
         except BaseException as error:
             self._ready.put(error)
 
-    def _rehearse(self, job: Job) -> None:
+    def _prepare(self, job: Job) -> None:
         case = Case(job, self._bench)
         case.extract()
-        # An opening is wasted if the build fails, which costs nothing while the device is idle.
-        is_early = not case.record and self._is_idle and self._early_slots.acquire(blocking=False)
-        opening = self._openers.submit(self._open, case) if is_early else None
-        if not case.record:
-            case.rehearse()
-        if is_early:
-            self._early_slots.release()
+        opening = None if case.record else self._rehearse_and_open(case)
         if case.record:
             self._on_record(case.record)
-        if opening or not case.record:
-            opening = opening or self._openers.submit(self._open, case)
+        if opening:
             opening.add_done_callback(partial(self._queue, case))
         else:
             case.close()
+
+    def _rehearse_and_open(self, case: Case) -> Future[None] | None:
+        # An opening is wasted if the build fails, which costs nothing while the device is idle.
+        if self._is_idle and self._early_slots.acquire(blocking=False):
+            opening = self._openers.submit(self._open, case)
+            case.rehearse()
+            self._early_slots.release()
+            return opening
+        case.rehearse()
+        return None if case.record else self._openers.submit(self._open, case)
 
     def _open(self, case: Case) -> None:
         self._open_slots.acquire()

@@ -14,6 +14,8 @@ MAX_THREADS = 1024
 MAX_FILE_BYTES = GIB
 MAX_DISK_BYTES = 2 * GIB
 MAX_FILES = 20_000
+# What any program says when its disk is full.
+NO_ROOM = ("No space left on device", "Disk quota exceeded")
 
 
 def max_memory() -> int:
