@@ -25,8 +25,8 @@ from unittest import mock
 from torch.utils import cpp_extension
 
 from kbharness.build.extension import Built, Extension
-from kbharness.build.fast import Undecided, build_fast
-from kbharness.build.kit import ensure_kit
+from kbharness.build.fast.prebuilt import ensure_kit
+from kbharness.build.fast.steps import Undecided, build_fast
 from kbharness.build.stock import build_stock
 
 _STRING_METHODS = {"format", "join", "replace", "split", "strip"}

@@ -23,9 +23,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from kbctl.executors.kubernetes import wire
-from kbharness.record import Findings, Key, Status, Timing
-from kbharness.task import builtin_tasks
+from kbctl.scheduling.executors.kubernetes import wire
+from kbharness.formats.key import Key
+from kbharness.formats.record import Findings, Status, Timing
+from kbharness.problems.task import builtin_tasks
 
 TESTS = Path(__file__).parent.parent / "tests"
 sys.path.insert(0, str(TESTS))

@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from model_server import says, serving  # type: ignore[import-not-found]
 
-from kbctl.prompts.examples import example
+from kbctl.generation.prompts.examples import example
 
 
 def main() -> None:

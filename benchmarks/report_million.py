@@ -9,10 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from kbctl.manifest import GROUP_FIELDS, Manifest
-from kbctl.run import Run
-from kbharness.record import Findings, Key, Record, Status, text_hash
-from kbharness.shard import Settings
+from kbctl.runs.manifest import GROUP_FIELDS, Manifest
+from kbctl.runs.store import Run
+from kbharness.formats.job import Settings
+from kbharness.formats.key import Key
+from kbharness.formats.record import Findings, Record, Status, text_hash
 
 MODELS, TASKS, SAMPLES = 20, 250, 100
 LANGUAGES = ("cuda", "triton")

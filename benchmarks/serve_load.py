@@ -24,7 +24,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from kbharness.process.host import children
+from kbharness.sandbox.host import children
 
 CORPUS = Path(__file__).parent.parent / "tests" / "corpus"
 ANSWERS = {"cpp": "relu_loop", "cuda": "relu_grid_stride", "triton": "relu_plain"}

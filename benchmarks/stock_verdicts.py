@@ -11,14 +11,14 @@ import statistics
 from dataclasses import replace
 from pathlib import Path
 
-from kbctl.dispatch import workloads_of
-from kbctl.executors import EXECUTORS
-from kbctl.job_evaluator import judge_all
-from kbctl.plan import Selection, plan_sweep
-from kbctl.settings import new_settings
-from kbharness.files import read_text
-from kbharness.record import Record
-from kbharness.shard import Job
+from kbctl.common.settings import new_settings
+from kbctl.planning.plan import Selection, plan_sweep
+from kbctl.scheduling.dispatch import workloads_of
+from kbctl.scheduling.executors import EXECUTORS
+from kbctl.scheduling.queue import judge_all
+from kbharness.common.files import read_text
+from kbharness.formats.job import Job
+from kbharness.formats.record import Record
 
 
 def report(pairs: list[tuple[Record, Record]]) -> None:

@@ -16,10 +16,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kbctl.plan import Plan, Selection, plan_sweep
-from kbctl.run import Run
-from kbharness.files import read_text
-from kbharness.response import extract
+from kbctl.planning.plan import Plan, Selection, plan_sweep
+from kbctl.runs.store import Run
+from kbharness.common.files import read_text
+from kbharness.formats.response import extract
 
 PLAIN_JUDGE = Path(__file__).with_name("plain_judge.py")
 PLAIN_TIMEOUTS = {"build": 600, "judge": 180}

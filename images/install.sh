@@ -26,9 +26,9 @@ TORCH_DEVICE_BACKEND_AUTOLOAD=0 python - <<'PYTHON'
 import os
 from pathlib import Path
 
-from kbharness.build.kit import ensure_kit
-from kbharness.build.sycl_header import ensure_host_compiler
-from kbharness.record import SCHEMA
+from kbharness.build.fast.prebuilt import ensure_kit
+from kbharness.build.fast.sycl_header import ensure_host_compiler
+from kbharness.formats.record import SCHEMA
 
 assert os.environ["SCHEMA"] == str(SCHEMA), "the label would name another format version"
 cache = Path(os.environ["KBCTL_BAKED_CACHE"])

@@ -39,7 +39,7 @@ spec:
             - python
             - -P
             - -m
-            - kbctl.executors.kubernetes.pod
+            - kbctl.scheduling.pod
             - --shards=/shards
             - --termination-log=/dev/termination-log
           terminationMessagePolicy: FallbackToLogsOnError

@@ -2,8 +2,8 @@
 
 import json
 
-from kbharness.cost import cost_of
-from kbharness.task import SIZES, builtin_folder, builtin_tasks
+from kbharness.problems.cost import cost_of
+from kbharness.problems.task import SIZES, builtin_folder, builtin_tasks
 
 
 def main() -> None:

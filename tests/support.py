@@ -7,10 +7,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from kbctl.executors import EXECUTORS, Workload
-from kbctl.job_evaluator import judge_all
-from kbharness.record import Key
-from kbharness.shard import Job, Settings
+from kbctl.scheduling.executors import EXECUTORS, Workload
+from kbctl.scheduling.queue import judge_all
+from kbharness.formats.job import Job, Settings
+from kbharness.formats.key import Key
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "tests" / "corpus"

@@ -16,10 +16,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 
 from kbharness.errors import UserError
+from kbharness.formats.job import Job, Settings
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
-from kbharness.process.host import clean_environment, die_with_parent
-from kbharness.shard import Job, Settings
+from kbharness.sandbox.host import clean_environment, die_with_parent
 
 _CLEANED = "KBHARNESS_CLEAN"
 
@@ -76,8 +76,8 @@ def main() -> None:
 
 def _serve(platform: str, languages: list[str], events: _Events) -> None:
     with _hidden(PLATFORMS[platform].visibility_variable):
-        from kbharness.judge import startup
-        from kbharness.judge.pipeline import Pipeline
+        from kbharness.pipeline import startup
+        from kbharness.pipeline.scheduler import Pipeline
 
         for name in languages:
             LANGUAGES[name].require_toolchain()

@@ -1,3 +1,3 @@
-from kbctl.cli import main
+from kbctl.cli.main import main
 
 main()

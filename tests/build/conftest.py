@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from kbharness.build.extension import Extension
-from kbharness.build.kit import ensure_kit
+from kbharness.build.fast.prebuilt import ensure_kit
 
 
 @pytest.fixture(scope="session")

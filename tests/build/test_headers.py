@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from torch.utils import cpp_extension
 
-from kbharness.build import pruning
-from kbharness.build.names import GLOBAL, MACROS, code_of, declarations
-from kbharness.build.outlining import write_outlined_headers
+from kbharness.build.fast import pruning
+from kbharness.build.fast.names import GLOBAL, MACROS, code_of, declarations
+from kbharness.build.fast.outlining import write_outlined_headers
 
 
 def test_declarations_are_filed_by_namespace() -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kbharness.build.kit import RUNTIME, ensure_kit
+from kbharness.build.fast.prebuilt import RUNTIME, ensure_kit
 
 
 def test_a_present_kit_is_reused(kit: Path) -> None:

@@ -11,10 +11,10 @@ from typing import Any
 import pytest
 import torch
 
-from kbharness.build import nvcc
 from kbharness.build.compiler import compile_extension, load_library
 from kbharness.build.extension import Built, Extension
-from kbharness.build.fast import Undecided, build_fast
+from kbharness.build.fast import nvcc
+from kbharness.build.fast.steps import Undecided, build_fast
 
 Inline = Callable[..., Extension]
 

@@ -64,8 +64,8 @@ def nodes(plane):
 @pytest.fixture
 def kubelet(plane, nodes, monkeypatch):
     # The usual pauses spare a busy API server, and would be most of a test's time.
-    monkeypatch.setattr("kbctl.executors.kubernetes.follower._TICK_SECONDS", 0.1)
-    monkeypatch.setattr("kbctl.executors.kubernetes.health._EVENT_SECONDS", 0.2)
+    monkeypatch.setattr("kbctl.scheduling.executors.kubernetes.follower._TICK_SECONDS", 0.1)
+    monkeypatch.setattr("kbctl.scheduling.executors.kubernetes.health._EVENT_SECONDS", 0.2)
     behave = nodes.behave
     yield nodes
     plane.request("DELETE", "namespaces/kbctl/jobs", propagationPolicy="Background")

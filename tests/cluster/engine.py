@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from kbharness.record import SCHEMA
+from kbharness.formats.record import SCHEMA
 
 
 @dataclass

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import requests
 
-from kbctl.executors.kubernetes import wire
-from kbharness.record import Status
+from kbctl.scheduling.executors.kubernetes import wire
+from kbharness.formats.record import Status
 
 _INDEX = "batch.kubernetes.io/job-completion-index"
 # Long past, so that the Job controller retries at once.

@@ -12,8 +12,8 @@ import pytest
 import requests
 from support import ROOT
 
-from kbharness.process.host import die_with_parent
-from kbharness.record import SCHEMA
+from kbharness.formats.record import SCHEMA
+from kbharness.sandbox.host import die_with_parent
 
 _FOLDERS = ("cluster/bin", "registry/usr/bin", "hadolint/bin")
 _CONTROLLERS = "job,garbagecollector,serviceaccount,namespace,ttl-after-finished,resourcequota"

@@ -8,8 +8,8 @@ from cluster import samples
 from support import kbctl
 from typer.testing import CliRunner
 
-from kbctl.cli import app
-from kbctl.executors.kubernetes import wire
+from kbctl.cli.main import app
+from kbctl.scheduling.executors.kubernetes import wire
 from kbharness.errors import UserError
 
 LAUGHS = "a0: &a0 [x, x, x, x]\n" + "".join(

@@ -8,12 +8,12 @@ from cluster import samples
 from cluster.servers import eventually
 from support import SETTINGS, answer, job
 
-from kbctl.executors import EXECUTORS, Workload
-from kbctl.executors.placement import Placement
-from kbctl.job_evaluator import judge_all
-from kbctl.pinning import in_image
-from kbharness.process.host import children
-from kbharness.record import Status
+from kbctl.runs.pinning import in_image
+from kbctl.scheduling.executors import EXECUTORS, Workload
+from kbctl.scheduling.executors.placement import Placement
+from kbctl.scheduling.queue import judge_all
+from kbharness.formats.record import Status
+from kbharness.sandbox.host import children
 
 pytestmark = pytest.mark.xdist_group("cluster")
 

@@ -8,12 +8,12 @@ from cluster import samples
 from cluster.servers import eventually
 from support import SETTINGS, job, kbctl
 
-from kbctl.config import Config
-from kbctl.containers.facts import facts
-from kbctl.executors import Workload
-from kbctl.executors.docker import Docker
-from kbctl.executors.placement import Placement
-from kbctl.job_evaluator import judge_all
+from kbctl.common.config import Config
+from kbctl.images.facts import facts
+from kbctl.scheduling.executors import Workload
+from kbctl.scheduling.executors.docker import Docker
+from kbctl.scheduling.executors.placement import Placement
+from kbctl.scheduling.queue import judge_all
 from kbharness.errors import UserError
 
 DIGEST = f"sha256:{'a' * 64}"

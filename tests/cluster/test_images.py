@@ -19,13 +19,13 @@ import requests
 from cluster.servers import free_port, run, tool
 from support import ROOT, kbctl
 
-from kbctl.containers import build
-from kbctl.containers.facts import facts, image_folder, platforms_with_images
-from kbctl.containers.reference import Reference
-from kbctl.executors.kubernetes.executor import Kubernetes
-from kbctl.executors.placement import Placement
+from kbctl.images import build
+from kbctl.images.facts import facts, image_folder, platforms_with_images
+from kbctl.images.reference import Reference
+from kbctl.scheduling.executors.kubernetes.executor import Kubernetes
+from kbctl.scheduling.executors.placement import Placement
 from kbharness.errors import UserError
-from kbharness.record import SCHEMA
+from kbharness.formats.record import SCHEMA
 
 PLATFORMS = platforms_with_images()
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -98,7 +98,7 @@ def distributions():
 
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_an_image_pins_what_its_commands_import(platform, distributions):
-    modules = ["kbctl.cli", "kbctl.doctor", "kbctl.executors.kubernetes.pod"]
+    modules = ["kbctl.cli.main", "kbctl.diagnostics.doctor", "kbctl.scheduling.pod"]
     if f"kbctl/{platform}:" in (ROOT / "k8s/server.yaml").read_text():
         modules += ["kbctl.server.app", "uvicorn"]
     present = {*pins_of(platform), "kbctl"}
@@ -133,7 +133,7 @@ def test_the_build_context_installs_a_harness_that_stands_alone(tmp_path):
     run(entry, context / "images/install.sh", "harness", source, env=environment)
 
     probe = (
-        "import importlib.metadata as m, kbctl.executors.kubernetes.pod as p, kbharness.task as t;"
+        "import importlib.metadata as m, kbctl.scheduling.pod as p, kbharness.task as t;"
         "print(p.__file__, m.version('kbctl'), len(t.builtin_tasks()))"
     )
     where, release, tasks = run(entry, "python", "-c", probe, env=environment).split()

@@ -19,16 +19,16 @@ from cluster.kubelet import Container
 from cluster.servers import eventually, free_port, tool
 from support import ROOT, SETTINGS, job, kbctl
 
-from kbctl.config import Config
-from kbctl.containers.facts import platforms_with_images
-from kbctl.executors import Workload
-from kbctl.executors.kubernetes import manifests
-from kbctl.executors.kubernetes.executor import Kubernetes
-from kbctl.executors.placement import Placement
-from kbctl.job_evaluator import JobEvaluator, judge_all
-from kbctl.pinning import in_image
+from kbctl.common.config import Config
+from kbctl.images.facts import platforms_with_images
+from kbctl.runs.pinning import in_image
+from kbctl.scheduling.executors import Workload
+from kbctl.scheduling.executors.kubernetes import manifests
+from kbctl.scheduling.executors.kubernetes.executor import Kubernetes
+from kbctl.scheduling.executors.placement import Placement
+from kbctl.scheduling.queue import JobEvaluator, judge_all
 from kbharness.errors import UserError
-from kbharness.record import Status
+from kbharness.formats.record import Status
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -238,7 +238,7 @@ def test_a_candidate_that_kills_its_pod_takes_no_other_with_it(judge, kubelet, m
         return 137 if is_poisoned else container.replay()
 
     kubelet.behave = behave
-    monkeypatch.setattr("kbctl.job_evaluator.MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("kbctl.scheduling.queue.MAX_ATTEMPTS", 1)
     records = judge(3)
 
     poison = records.pop("m0")
@@ -316,7 +316,7 @@ def test_one_node_that_cannot_pull_does_not_hang_the_sweep(judge, kubelet, monke
         return container.replay()
 
     kubelet.behave = behave
-    monkeypatch.setattr("kbctl.job_evaluator.MAX_ATTEMPTS", 1)
+    monkeypatch.setattr("kbctl.scheduling.queue.MAX_ATTEMPTS", 1)
     records = judge(2, {"shard_size": 1}, patience=0.1)
 
     assert (records["m0"].status, records["m1"].status) == (Status.BUILT, Status.UNJUDGED)

@@ -5,10 +5,10 @@ import pytest
 from cluster import samples
 from support import job, kbctl
 
-from kbctl import drift
-from kbctl.executors.docker import Docker
-from kbharness.record import Findings, Status, Timing
-from kbharness.shard import Settings
+from kbctl.runs import drift
+from kbctl.scheduling.executors.docker import Docker
+from kbharness.formats.job import Settings
+from kbharness.formats.record import Findings, Status, Timing
 
 pytestmark = pytest.mark.xdist_group("reproduce")
 

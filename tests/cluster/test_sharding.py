@@ -3,8 +3,8 @@ from dataclasses import replace
 
 from support import job
 
-from kbctl.executors.kubernetes.sharding import balance, expected_cost
-from kbharness.task import builtin_tasks
+from kbctl.scheduling.executors.kubernetes.sharding import balance, expected_cost
+from kbharness.problems.task import builtin_tasks
 
 
 def answers(task_names, samples, response="class ModelNew: ..."):

@@ -2,7 +2,7 @@ import pytest
 from model_server import serving
 from typer.testing import CliRunner
 
-from kbctl.cli import app
+from kbctl.cli.main import app
 
 
 @pytest.fixture(autouse=True)

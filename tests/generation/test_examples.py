@@ -7,12 +7,12 @@ import re
 import pytest
 from support import job, judge
 
-from kbctl.prompts import examples
-from kbctl.prompts.strategies import Prompter, find_strategy
+from kbctl.generation.prompts import examples
+from kbctl.generation.prompts.strategies import Prompter, find_strategy
 from kbharness.errors import UserError
+from kbharness.formats.record import Status
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
-from kbharness.record import Status
 
 SLOW_TO_BUILD = {"sycl": ["deviation_norm"]}
 

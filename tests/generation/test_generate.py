@@ -7,7 +7,7 @@ import pytest
 from model_server import Reply, fails, says, serving
 from support import command
 
-from kbctl.layouts import find_responses
+from kbctl.planning.layouts import find_responses
 from kbharness.errors import UserError
 
 KEY = "sk-made-up-for-tests"

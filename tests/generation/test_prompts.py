@@ -3,11 +3,11 @@ import re
 import pytest
 from support import ROOT
 
-from kbctl.prompts import examples
-from kbctl.prompts.strategies import Prompter, find_strategy
+from kbctl.generation.prompts import examples
+from kbctl.generation.prompts.strategies import Prompter, find_strategy
 from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES
-from kbharness.task import builtin_tasks
+from kbharness.problems.task import builtin_tasks
 
 NAMES = [language.name for language in LANGUAGES]
 

@@ -7,8 +7,8 @@ from unittest.mock import Mock
 import pytest
 from model_server import fails, says
 
-from kbctl.executors import local
-from kbctl.prompts import examples
+from kbctl.generation.prompts import examples
+from kbctl.scheduling.executors import local
 from kbharness.errors import UserError
 
 RIGHT = examples.example("cpp", "add").answer

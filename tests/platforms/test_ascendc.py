@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from support import ROOT, kbctl, task
 
+from kbharness.formats.record import Status
 from kbharness.languages import LANGUAGES
 from kbharness.languages.ascendc import direct, tools
 from kbharness.languages.base import Refused
-from kbharness.record import Status
 
 DATA = Path(__file__).with_name("data")
 HEADERS = ROOT / "build" / "tools" / "torch_npu" / "include"

@@ -8,11 +8,12 @@ import sys
 import pytest
 from support import kbctl
 
-from kbctl import conformance
-from kbharness import versions
+from kbctl.diagnostics import conformance
+from kbharness.common import versions
 from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES
-from kbharness.platforms import PLATFORMS, cuda_checks, cuda_driver, hosted
+from kbharness.platforms import PLATFORMS, hosted
+from kbharness.platforms.cuda import checks
 
 
 def doctor(*options, **more):
@@ -80,14 +81,14 @@ def test_driver_toolkit_and_gpu_must_fit(tmp_path, monkeypatch, nvcc, driver, gp
     program.parent.mkdir()
     program.write_text(f"#!/bin/sh\necho 'tools, release {nvcc}, V0'; echo sm_75 sm_80 sm_90\n")
     program.chmod(0o755)
-    monkeypatch.setattr(cuda_driver, "driver_version", lambda: driver)
-    monkeypatch.setattr(cuda_driver, "capability", lambda: gpu)
+    monkeypatch.setattr(driver, "driver_version", lambda: driver)
+    monkeypatch.setattr(driver, "capability", lambda: gpu)
 
     if words:
         with pytest.raises(UserError, match=words):
-            cuda_checks.check_toolkit(tmp_path)
+            checks.check_toolkit(tmp_path)
     else:
-        assert cuda_checks.check_toolkit(tmp_path) == f"nvcc {nvcc}"
+        assert checks.check_toolkit(tmp_path) == f"nvcc {nvcc}"
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ def test_an_adapter_must_fit_torch(monkeypatch):
 
 def test_listing_platforms_and_languages_imports_no_vendor_stack():
     code = (
-        "import sys, kbctl.cli, kbctl.doctor\n"
+        "import sys, kbctl.cli.main, kbctl.diagnostics.doctor\n"
         "print({'torch', 'jax', 'numpy', 'triton'} & set(sys.modules))"
     )
 

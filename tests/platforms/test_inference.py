@@ -4,7 +4,8 @@ from unittest.mock import Mock
 
 import pytest
 
-from kbctl import conformance, inference
+from kbctl.diagnostics import conformance
+from kbctl.planning import language_detection
 from kbharness.languages import LANGUAGES
 
 
@@ -13,14 +14,18 @@ def test_the_code_decides_and_not_the_prose(name):
     code = conformance.answer(conformance.RIGHT, LANGUAGES[name])
     response = f"Unlike pallas, sycl::queue or __aicore__ code:\n```python\n{code}```\n"
 
-    assert inference.choose(response, None, None)[1].name == name
+    assert language_detection.choose(response, None, None)[1].name == name
 
 
 def test_a_response_is_parsed_once_however_many_languages_it_mentions(monkeypatch):
-    monkeypatch.setattr(inference, "extract", extract := Mock(wraps=inference.extract))
+    monkeypatch.setattr(
+        language_detection, "extract", extract := Mock(wraps=language_detection.extract)
+    )
     code = conformance.answer(conformance.RIGHT, LANGUAGES["cpp"])
 
-    marked = inference.marked_language(f"No pallas, sycl::queue or __global__:\n```\n{code}```\n")
+    marked = language_detection.marked_language(
+        f"No pallas, sycl::queue or __global__:\n```\n{code}```\n"
+    )
 
     assert (marked.name, extract.call_count) == ("cpp", 1)
 
@@ -29,8 +34,8 @@ def test_a_response_is_parsed_once_however_many_languages_it_mentions(monkeypatc
     ("platform", "language"), [(None, "cpp"), ("cpu", "cpp"), ("cuda", "cuda"), ("tpu", "pallas")]
 )
 def test_an_answer_without_marks_gets_the_plainest_language(platform, language):
-    assert inference.choose("class ModelNew: pass", platform, None)[1].name == language
+    assert language_detection.choose("class ModelNew: pass", platform, None)[1].name == language
 
 
 def test_the_direct_launch_folder_holds_ascendc():
-    assert inference.canonical_name("ascendc_direct_launch") == "ascendc"
+    assert language_detection.canonical_name("ascendc_direct_launch") == "ascendc"

@@ -3,7 +3,7 @@
 import pytest
 from support import answer, job, judge, task
 
-from kbharness.record import Status
+from kbharness.formats.record import Status
 
 pytest.importorskip("jax")
 pytestmark = pytest.mark.xdist_group("pallas")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbharness.files import write_atomically
+from kbharness.common.files import write_atomically
 
 MAX_BYTES = 4 * 2**30
 

@@ -10,8 +10,8 @@ from types import ModuleType
 import torch
 
 from kbharness.build.extension import Built, Extension
-from kbharness.build.fast import build_fast
-from kbharness.build.kit import RUNTIME
+from kbharness.build.fast.prebuilt import RUNTIME
+from kbharness.build.fast.steps import build_fast
 from kbharness.build.stock import build_stock
 
 _loads = itertools.count()

@@ -13,7 +13,7 @@ from torch.utils import cpp_extension
 from kbharness.build.compiler import load_library
 from kbharness.build.extension import Extension
 from kbharness.languages import Language, Session
-from kbharness.process.channel import Channel
+from kbharness.sandbox.channel import Channel
 
 _HEADER_SUFFIXES = (".h", ".hpp", ".cuh", ".inl")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from kbharness.build.diagnostics import at_line
 from kbharness.candidate.extensions import BuildError
+from kbharness.common.packing import Unpackable
 from kbharness.languages.base import CANDIDATE_FILE, Language, Refused
-from kbharness.packing import Unpackable
-from kbharness.process.channel import Message
+from kbharness.sandbox.channel import Message
 
 _MAX_CHARACTERS = 1500
 

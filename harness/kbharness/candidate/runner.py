@@ -12,22 +12,23 @@ from typing import Any
 
 import torch
 
-from kbharness import models, packing, probe_task
 from kbharness.candidate import failures, jit_cache
+from kbharness.candidate.attribution.fingerprint import Fingerprint
+from kbharness.candidate.attribution.provenance import Provenance
+from kbharness.candidate.attribution.untraced import RegisteredOperators
+from kbharness.candidate.attribution.values import KnownValues
+from kbharness.candidate.attribution.watch import LIBRARY_NAMESPACES
 from kbharness.candidate.extensions import Extensions, request_build
-from kbharness.candidate.fingerprint import Fingerprint
-from kbharness.candidate.provenance import Provenance
 from kbharness.candidate.tampering import Seal
-from kbharness.candidate.unseen import RegisteredOperators
-from kbharness.candidate.values import KnownValues
-from kbharness.candidate.watch import LIBRARY_NAMESPACES
 from kbharness.candidate.weights import copy_weights
+from kbharness.common import packing
+from kbharness.formats.response import ENTRY
 from kbharness.languages import LANGUAGES, Session
 from kbharness.platforms import PLATFORMS, Device
 from kbharness.platforms.hosted import HostedPlatform
-from kbharness.process import sandbox
-from kbharness.process.channel import Channel, Message
-from kbharness.response import ENTRY
+from kbharness.problems import models, probe_task
+from kbharness.sandbox import policy
+from kbharness.sandbox.channel import Channel, Message
 
 ROLE = "candidate"
 
@@ -45,7 +46,7 @@ def run_candidate(channel: Channel, request: Message) -> None:
         )
     runner = Runner(channel, request, device)
     if request["sandbox"]:
-        sandbox.confine_calls()
+        policy.confine_calls()
     channel.send({"device": device and device.name})
     with torch.no_grad(), suppress(EOFError):
         while True:

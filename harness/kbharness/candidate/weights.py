@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from kbharness import models
-from kbharness.process.channel import Message
+from kbharness.problems import models
+from kbharness.sandbox.channel import Message
 
 
 def copy_weights(given: dict[str, torch.Tensor], model: Any) -> Message:

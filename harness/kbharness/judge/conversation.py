@@ -7,12 +7,12 @@ from pathlib import PurePath
 from typing import Any
 
 from kbharness.build.diagnostics import first_error
-from kbharness.build.service import BuildService, requested_extension
+from kbharness.formats.record import Findings, Status
+from kbharness.formats.verdict import MissingToolchain, OutOfMemory, Verdict
 from kbharness.languages import Language
-from kbharness.process.channel import Message, typed
-from kbharness.process.child import Child
-from kbharness.record import Findings, Status
-from kbharness.verdict import MissingToolchain, OutOfMemory, Verdict
+from kbharness.pipeline.build_service import BuildService, requested_extension
+from kbharness.sandbox.channel import Message, typed
+from kbharness.sandbox.child import Child
 
 _MAX_TEXT = 4000
 _STATUS_OF_FAILURE = {

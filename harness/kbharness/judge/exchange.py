@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
-from kbharness import packing
+from kbharness.common import packing
 from kbharness.judge.conversation import Conversation
-from kbharness.models import is_short
 from kbharness.platforms import Device
-from kbharness.process.channel import Garbled, Message, typed
+from kbharness.problems.models import is_short
+from kbharness.sandbox.channel import Garbled, Message, typed
 
 _CALIBRATION_CALLS = 5
 # Other threads that use more CPU than this just before or after the clock were working.

@@ -8,12 +8,12 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
-from kbharness.cost import cost_of
 from kbharness.errors import UserError
+from kbharness.formats.record import Status
+from kbharness.formats.verdict import Verdict
 from kbharness.platforms import Memory
-from kbharness.process.limits import GIB, MAX_DISK_BYTES, NO_ROOM
-from kbharness.record import Status
-from kbharness.verdict import Verdict
+from kbharness.problems.cost import cost_of
+from kbharness.sandbox.limits import GIB, MAX_DISK_BYTES, NO_ROOM
 
 # What is on the device but is nobody's tensors: contexts, libraries, waiting processes.
 _OVERHEAD_SHARE = 0.15

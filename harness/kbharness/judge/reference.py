@@ -11,10 +11,10 @@ from typing import Any, Self
 import torch
 from torch.utils._pytree import tree_map_only
 
-from kbharness import models
-from kbharness.cost import Counter
-from kbharness.packing import plain, tensors
+from kbharness.common.packing import plain, tensors
 from kbharness.platforms import Device
+from kbharness.problems import models
+from kbharness.problems.cost import Counter
 
 # Operators that let the last of several writes to one place win.
 _OVERWRITING = {"index_copy", "scatter", "index_put", "_index_put_impl", "put"}

@@ -12,21 +12,21 @@ from typing import Any
 
 import torch
 
-from kbharness import models
-from kbharness.judge.compare import Gap
+from kbharness.formats.job import Job, Settings
+from kbharness.formats.record import Findings, Status
+from kbharness.formats.response import ENTRY
+from kbharness.formats.verdict import OutOfMemory, Verdict
 from kbharness.judge.conversation import Conversation
-from kbharness.judge.draws import Seeds
+from kbharness.judge.correctness.compare import Gap
 from kbharness.judge.exchange import Exchange
-from kbharness.judge.quiet import Quiet
+from kbharness.judge.inputs.draws import Seeds
+from kbharness.judge.inputs.weights import Weights
 from kbharness.judge.reference import Reference
-from kbharness.judge.weights import Weights
 from kbharness.languages import LANGUAGES, Language
+from kbharness.pipeline.timing_lock import Quiet
 from kbharness.platforms import PLATFORMS, Device
-from kbharness.process.channel import typed
-from kbharness.record import Findings, Status
-from kbharness.response import ENTRY
-from kbharness.shard import Job, Settings
-from kbharness.verdict import OutOfMemory, Verdict
+from kbharness.problems import models
+from kbharness.sandbox.channel import typed
 
 _BASELINE_WARM_UP_CALLS, _BASELINE_CALLS = 3, 15
 

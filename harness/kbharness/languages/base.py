@@ -10,10 +10,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
-from kbharness import response
 from kbharness.build.extension import Built, Extension
+from kbharness.common.registry import Registry
 from kbharness.errors import UserError
-from kbharness.registry import Registry
+from kbharness.formats import response
 
 CANDIDATE_FILE = "candidate.py"
 

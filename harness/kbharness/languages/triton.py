@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
+from kbharness.common.files import cache_folder
+from kbharness.common.versions import release
 from kbharness.errors import UserError
-from kbharness.files import cache_folder
-from kbharness.languages import cuda_host
 from kbharness.languages.base import LANGUAGES, BeyondEmulator, Language, Session
-from kbharness.versions import release
+from kbharness.languages.cuda import host
 
 _COMPILER_FRAMES = ("/triton/compiler/compiler.py", "compile")
 
@@ -62,13 +62,13 @@ class Triton(Language):
         from triton.runtime.jit import JITFunction
 
         if session.rehearsal:
-            cuda_host.pretend("meta", session.architecture)
+            host.pretend("meta", session.architecture)
             triton.runtime.driver.set_active(_AbsentGpu(session.architecture, tunes=True))
             JITFunction.run = _compile_only(session, JITFunction.run)
         elif interpreted:
             from triton.runtime.interpreter import InterpretedFunction
 
-            cuda_host.pretend("cpu", session.architecture)
+            host.pretend("cpu", session.architecture)
             if release(triton.__version__) < (3, 7):
                 _mend_loop_bounds()
             triton.runtime.driver.set_active(_AbsentGpu(session.architecture, tunes=False))
@@ -78,7 +78,7 @@ class Triton(Language):
         JITFunction._do_compile = _off_the_clock(session, JITFunction._do_compile)
 
     def watching(self, session: Session) -> AbstractContextManager[None]:
-        return cuda_host.graph_replays_reported(session)
+        return host.graph_replays_reported(session)
 
     def is_build_error(self, error: BaseException) -> bool:
         from triton.compiler.errors import CompilationError
@@ -101,7 +101,7 @@ class _AbsentGpu:
     """As much of Triton's driver as compiling and autotuning ask for."""
 
     def __init__(self, architecture: str, tunes: bool) -> None:
-        self._capability = cuda_host.capability(architecture)
+        self._capability = host.capability(architecture)
         self._tunes = tunes
 
     def get_current_device(self) -> int:
@@ -183,7 +183,7 @@ def _reported(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
         if kwargs.get("warmup") or kernel.fn.__module__.startswith("torch."):
             return run(kernel, *args, **kwargs)
         session.has_launched = True
-        if session.watcher is None or cuda_host.is_capturing():
+        if session.watcher is None or host.is_capturing():
             return run(kernel, *args, **kwargs)
         from torch.utils._python_dispatch import _disable_current_modes
 

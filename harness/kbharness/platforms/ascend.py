@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
+from kbharness.common.versions import installed, require_same_release
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS, Device
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
-from kbharness.versions import installed, require_same_release
 
 # Where a candidate's operator is installed, under its own folder.
 OWN_OPERATORS = Path("opp/vendors/customize")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kbharness.common.registry import Registry
 from kbharness.errors import UserError
-from kbharness.registry import Registry
 
 if TYPE_CHECKING:
     import torch

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kbharness.platforms.base import PLATFORMS, Device, Memory, Platform, SharedBuffer
-from kbharness.process.host import available_memory, total_memory
+from kbharness.sandbox.host import available_memory, total_memory
 
 if TYPE_CHECKING:
     import torch

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
+from kbharness.common.versions import installed, require_same_release
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
-from kbharness.versions import installed, require_same_release
 
 _GOOGLE = "0x1ae0"
 # v2 and v3, v4, v5p, v5e, v6e and 7x. Google's network cards and disks have the same vendor.

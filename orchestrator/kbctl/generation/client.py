@@ -9,7 +9,7 @@ from typing import Any
 
 import openai
 
-from kbctl import terminal
+from kbctl.common import terminal
 from kbctl.generation.endpoint import Endpoint
 from kbharness.errors import UserError
 

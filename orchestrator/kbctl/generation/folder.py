@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from kbctl.layouts import SETTINGS_FILE, Response, stated_settings
+from kbctl.planning.layouts import SETTINGS_FILE, Response, stated_settings
+from kbharness.common.files import MAX_TEXT_BYTES, locked, write_atomically
 from kbharness.errors import UserError
-from kbharness.files import MAX_TEXT_BYTES, locked, write_atomically
 
 _NOT_ASKED = "The model has not been asked yet."
 

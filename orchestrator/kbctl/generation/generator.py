@@ -10,15 +10,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from kbctl import terminal
+from kbctl.common import terminal
 from kbctl.generation import folder
 from kbctl.generation.client import Client, Messages, RequestFailed
 from kbctl.generation.endpoint import Endpoint
 from kbctl.generation.order import Order
-from kbctl.layouts import response_in
-from kbctl.plan import Candidate, Plan
-from kbharness.files import read_text
-from kbharness.record import Key
+from kbctl.planning.layouts import response_in
+from kbctl.planning.plan import Candidate, Plan
+from kbharness.common.files import read_text
+from kbharness.formats.key import Key
 
 # A signal that lands on another thread would not end an endless wait.
 _POLL_SECONDS = 0.5

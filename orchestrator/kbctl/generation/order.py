@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kbctl import catalog
-from kbctl.inference import require_pair
-from kbctl.layouts import response_in
-from kbctl.plan import Candidate, Plan, Selection
-from kbctl.prompts.strategies import Prompter
+from kbctl.generation.prompts.strategies import Prompter
+from kbctl.planning import catalog
+from kbctl.planning.language_detection import require_pair
+from kbctl.planning.layouts import response_in
+from kbctl.planning.plan import Candidate, Plan, Selection
 from kbharness.errors import UserError
+from kbharness.formats.key import Key
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS, Platform
-from kbharness.record import Key
-from kbharness.task import TaskFile
+from kbharness.problems.task import TaskFile
 
 # The paper's temperature and top-p.
 GREEDY, SAMPLED = (0.0, 1.0), (0.2, 0.95)

@@ -6,10 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from kbctl import metrics
-from kbctl.metrics import Scoring
-from kbctl.reports import tables
+from kbctl.reports import metrics, tables
 from kbctl.reports.intervals import estimate
+from kbctl.reports.metrics import Scoring
 from kbctl.reports.results import Results
 from kbctl.reports.series import SERIES_FIELDS, Series, describe, varying
 from kbctl.reports.tables import Block, Table

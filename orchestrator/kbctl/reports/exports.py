@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from kbctl.layouts import level_of
+from kbctl.planning.layouts import level_of
 from kbctl.reports.results import Results
 from kbctl.reports.series import Series, varying
 from kbharness.errors import UserError
-from kbharness.record import Status
+from kbharness.formats.record import Status
 
 Files = dict[Path, dict[str, Any]]
 

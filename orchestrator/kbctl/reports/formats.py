@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from kbctl.common.terminal import aligned, padded, printable, width
 from kbctl.reports.tables import ABSENT, Block, Table
-from kbctl.terminal import aligned, padded, printable, width
 
 _GAP = "  |  "
 _LATEX = str.maketrans(

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from kbctl import metrics
-from kbctl.metrics import Scoring
+from kbctl.reports import metrics
+from kbctl.reports.metrics import Scoring
 from kbctl.reports.results import Results
 from kbctl.reports.series import ENTRANT_FIELDS, describe, target_labels, varying
 

@@ -14,16 +14,15 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from kbctl import metrics
-from kbctl.layouts import find_responses
-from kbctl.metrics import Scoring
-from kbctl.reports import tables
+from kbctl.common.terminal import printable
+from kbctl.planning.layouts import find_responses
+from kbctl.reports import metrics, tables
+from kbctl.reports.metrics import Scoring
 from kbctl.reports.results import Results
 from kbctl.reports.series import entrant_labels, target_labels
-from kbctl.terminal import printable
+from kbharness.common.files import read_text, write_atomically
 from kbharness.errors import UserError
-from kbharness.files import read_text, write_atomically
-from kbharness.record import Status, text_hash
+from kbharness.formats.record import Status, text_hash
 
 MOST_LISTED = 50_000
 # Candidates' texts are compressed in bundles, and the page unpacks one when it is asked for.

@@ -9,12 +9,12 @@ from typing import Any, NotRequired
 import numpy as np
 import pandas as pd
 
-from kbctl.layouts import level_of
-from kbctl.manifest import GROUP_FIELDS, Manifest
+from kbctl.planning.layouts import level_of
 from kbctl.reports.series import Series
-from kbctl.run import Run, StoredRecord
+from kbctl.runs.manifest import GROUP_FIELDS, Manifest
+from kbctl.runs.store import Run, StoredRecord
 from kbharness.errors import UserError
-from kbharness.record import Status
+from kbharness.formats.record import Status
 
 
 class _Scored(StoredRecord):

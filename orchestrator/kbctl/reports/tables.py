@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from kbctl import metrics
-from kbctl.metrics import GEOMEANS, Scoring
+from kbctl.reports import metrics
+from kbctl.reports.metrics import GEOMEANS, Scoring
 from kbctl.reports.notes import notes
 from kbctl.reports.results import Results
 from kbctl.reports.series import ENTRANT_FIELDS, TARGET_FIELDS, target_labels, varying

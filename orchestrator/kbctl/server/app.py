@@ -10,10 +10,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from kbctl.evaluator import Answer, Evaluator, TooLarge
+from kbctl.api import Answer, Evaluator, TooLarge
 from kbctl.server.guard import Guard
 from kbharness.errors import UserError
-from kbharness.record import SCHEMA, Record
+from kbharness.formats.record import SCHEMA, Record
 
 _RETRY_AFTER_SECONDS = 2
 _CLIENT_GONE = 499

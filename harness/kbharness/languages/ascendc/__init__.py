@@ -12,14 +12,14 @@ from pathlib import Path
 from types import BuiltinFunctionType
 from typing import Any
 
-from kbharness import response
 from kbharness.build.extension import Built, Extension
+from kbharness.common.versions import installed
 from kbharness.errors import UserError
+from kbharness.formats import response
 from kbharness.languages.ascendc import direct, project, tools
 from kbharness.languages.base import CANDIDATE_FILE, LANGUAGES, Language, Session
 from kbharness.languages.hooks import CountingHooks
 from kbharness.platforms import ascend
-from kbharness.versions import installed
 
 
 @LANGUAGES.register
@@ -121,7 +121,7 @@ def _reported(session: Session, function: Callable[..., Any]) -> Callable[..., A
     import torch
     from torch.utils._pytree import tree_map_only
 
-    from kbharness.candidate.values import poisoned
+    from kbharness.candidate.attribution.values import poisoned
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from kbharness.build.extension import Extension, stays_inside
+from kbharness.formats.response import ENTRY
 from kbharness.languages.ascendc import tools
 from kbharness.languages.base import Refused
 from kbharness.platforms.ascend import toolkit_home
-from kbharness.response import ENTRY
 
 _PLAN_FILE = ".kbctl-plan.json"
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")

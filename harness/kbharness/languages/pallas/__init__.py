@@ -4,9 +4,9 @@ import importlib
 import importlib.util
 from contextlib import AbstractContextManager, suppress
 
+from kbharness.common.versions import installed
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, Language, Session
-from kbharness.versions import installed
 
 # libtpu's own compiler runs only when the lazy graph does.
 _MOSAIC_ERRORS = ("Mosaic failed to compile", "in memory space vmem", "in memory space smem")

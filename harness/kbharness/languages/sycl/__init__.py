@@ -99,7 +99,7 @@ class Sycl(Language):
             redirect("xpu", "meta" if session.rehearsal else "cpu", answers)
 
     def extend_kit(self, kit: Path, extension: Extension) -> None:
-        from kbharness.build.sycl_header import ensure_host_compiler
+        from kbharness.build.fast.sycl_header import ensure_host_compiler
 
         if extension.with_sycl and intel.compiler():
             flags = " ".join([*extension.cflags, *extension.sycl_cflags])

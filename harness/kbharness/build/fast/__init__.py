@@ -1,0 +1,1 @@
+"""The fast build, which compiles an extension against lighter copies of torch's headers."""

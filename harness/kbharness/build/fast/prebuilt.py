@@ -1,0 +1,92 @@
+"""The kit: what the fast path builds once for a machine, ahead of the first answer."""
+
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch
+
+from kbharness.common.files import locked
+from kbharness.platforms.cuda import toolkit_home
+
+RUNTIME = "libkbharness_runtime.so"
+PRECOMPILED = "precompiled.h"
+OUTLINED = "outlined"
+HIDDEN_NAMES = "hidden_names.json"
+
+_HERE = Path(__file__).parent
+
+
+def kit_folder(cache_dir: Path) -> Path:
+    return cache_dir.absolute() / "kits"
+
+
+def ensure_kit(cache_dir: Path, with_cuda: bool) -> Path:
+    """The kit's folder, built if need be. Its name changes with all that affects a build."""
+    kind = "cuda" if with_cuda else "cpu"
+    kit = kit_folder(cache_dir) / f"{kind}-{_fingerprint(with_cuda)}"
+    if kit.is_dir():
+        return kit
+    with locked(kit.with_suffix(".lock")):
+        if not kit.is_dir():
+            _build(kit, kind)
+    return kit
+
+
+def has_cuda(kit: Path) -> bool:
+    return kit.name.startswith("cuda-")
+
+
+def _build(kit: Path, kind: str) -> None:
+    for abandoned in kit.parent.glob(f"{kit.name}.partial-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    # A name of its own, since the compilers of a killed caller may still be writing.
+    with tempfile.TemporaryDirectory(prefix=f"{kit.name}.partial-", dir=kit.parent) as partial:
+        folder = Path(partial) / "kit"
+        search_path = [str(_HERE.parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+        warmup = subprocess.run(
+            [sys.executable, "-P", "-m", "kbharness.build.fast.prebuild", str(folder), kind],
+            env={
+                **os.environ,
+                "PYTHONPATH": os.pathsep.join(search_path),
+                "CUDA_VISIBLE_DEVICES": "",
+            },
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if warmup.returncode != 0:
+            raise RuntimeError(
+                f"could not prepare the fast build for torch {torch.__version__}:\n"
+                f"{warmup.stderr[-4000:]}"
+            )
+        folder.rename(kit)
+
+
+def _fingerprint(with_cuda: bool) -> str:
+    compilers = [os.environ.get("CXX", "c++")]
+    if with_cuda:
+        compilers.append(
+            shlex.quote(str(home / "bin/nvcc")) if (home := toolkit_home()) else "nvcc"
+        )
+    facts = [torch.__version__, torch.__file__, sys.version, os.environ.get("CC", "")]
+    digest = hashlib.sha256("\0".join([*facts, *map(_version_of, compilers)]).encode())
+    native = sorted(path for path in (_HERE / "native").rglob("*") if path.is_file())
+    logic = [*sorted(_HERE.glob("*.py")), _HERE.parent / "compiler.py", _HERE.parent / "stock.py"]
+    for path in [*native, *logic]:
+        digest.update(str(path.relative_to(_HERE.parent)).encode() + path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _version_of(compiler: str) -> str:
+    asked = subprocess.run(
+        f"{compiler} --version", shell=True, capture_output=True, text=True, check=False
+    )
+    if asked.returncode != 0:
+        raise RuntimeError(f"the compiler {compiler} does not run: install it or put it on PATH")
+    return asked.stdout

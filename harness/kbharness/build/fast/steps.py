@@ -1,0 +1,88 @@
+"""The fast build: torch's own commands, with lighter headers ahead of torch's."""
+
+import re
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from kbharness.build.extension import Built, Extension
+from kbharness.build.fast import nvcc, sycl_header
+from kbharness.build.fast.fallback_rules import (
+    HiddenNames,
+    doubt_about_error,
+    doubt_before_building,
+)
+from kbharness.build.fast.prebuilt import HIDDEN_NAMES, OUTLINED, PRECOMPILED, RUNTIME, has_cuda
+from kbharness.build.fast.pruning import Headers
+from kbharness.build.stock import Step, run, steps_of, write_project
+
+# The runtime loads these, which spares the linker their symbol tables.
+_TORCH_LIBRARY = re.compile(r" -l(?:c10|c10_cuda|torch|torch_cpu|torch_cuda|torch_python)(?= )")
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """Only a stock build can tell."""
+
+    reason: str
+    # The object file that failed to compile, if one did.
+    suspect: str = ""
+
+
+def build_fast(
+    extension: Extension, folder: Path, kit: Path, parallel: bool = False
+) -> Built | Undecided:
+    """`parallel` is quicker where cores are idle, but does work that an error makes vain."""
+    if extension.with_cuda and not has_cuda(kit):
+        return Undecided("a kit without CUDA")
+    hidden = HiddenNames.load(kit / HIDDEN_NAMES)
+    if reason := doubt_before_building(extension, hidden):
+        return Undecided(reason)
+    library = write_project(extension, folder)
+    steps = steps_of(folder)
+    if not steps:
+        return Undecided("a build file that ninja rejects")
+
+    *compiles, link = steps
+    # Optimised CPU code may call torch's accessors in its inner loop, and needs them inline.
+    on_cpu = not (extension.with_cuda or extension.with_sycl)
+    inline = on_cpu and any("-O" in flag for flag in extension.cflags)
+    headers = Headers(None if inline else kit / OUTLINED)
+    flags = headers.prune("\n".join(extension.files.values()), folder / "pruned")
+
+    def compile_step(step: Step) -> nvcc.Result:
+        if step.is_cuda:
+            return nvcc.compile_cuda(step, flags, folder, kit, parallel)
+        command = step.with_flags(f"{flags} {_host_flags(step, headers, kit)}")
+        return run(command + _sycl_flags(step, kit), folder)
+
+    with ThreadPoolExecutor() as pool:
+        results = (pool.map if parallel else map)(compile_step, compiles)
+    log = ""
+    for step, compiled in zip(compiles, results, strict=True):
+        log += compiled.stdout
+        if compiled.returncode != 0:
+            reason = doubt_about_error(compiled.stdout, extension, hidden)
+            return Undecided(reason, step.output) if reason else Built(None, log, "fast")
+    command = _TORCH_LIBRARY.sub("", link.command)
+    linked = run(f"{command} -Wl,--no-as-needed {shlex.quote(str(kit / RUNTIME))}", folder)
+    return Built(library if linked.returncode == 0 else None, log + linked.stdout, "fast")
+
+
+def _host_flags(step: Step, headers: Headers, kit: Path) -> str:
+    if step.is_sycl:
+        return ""
+    # Without tracking, an error inside a macro is reported at the answer's line.
+    flags = "-ftrack-macro-expansion=0"
+    if headers.outlined and step.source.read_bytes().startswith(b"#include <torch/extension.h>"):
+        flags += f" -include {shlex.quote(str(kit / PRECOMPILED))}"
+    return flags
+
+
+def _sycl_flags(step: Step, kit: Path) -> str:
+    """They go last, since icpx takes the last host compiler that it is given."""
+    if step.is_sycl and step.source.read_bytes().startswith(sycl_header.IMPLICIT_INCLUDES):
+        script = sycl_header.host_compiler(kit)
+        return f" -fsycl-host-compiler={shlex.quote(str(script))}" if script.exists() else ""
+    return ""

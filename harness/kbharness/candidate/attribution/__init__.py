@@ -1,0 +1,1 @@
+"""Works out which part of a call was done by the answer's own kernels."""

@@ -1,0 +1,87 @@
+"""Tells own work by values, where memory cannot be inspected around each launch.
+
+A value is known if it was given, or if torch made it from known ones. An output that is not known
+may come from the candidate's kernels, and the judge confirms that by leaving them out.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from kbharness.candidate.attribution import watch
+from kbharness.candidate.attribution.fingerprint import Fingerprint
+from kbharness.common.packing import leaves
+from kbharness.platforms import Device
+
+
+class KnownValues(watch.Watch):
+    def __init__(
+        self,
+        device: Device,
+        given: Iterable[torch.Tensor],
+        constants: set[float] | None,
+        knock_out: bool,
+    ) -> None:
+        super().__init__(device, constants, knock_out)
+        self.guessed = True
+        self._results: dict[int, list[Fingerprint]] = defaultdict(list)
+        for content in self._contents(list(given)):
+            self._given[content.count].append(content)
+
+    def enter_own(self) -> None:
+        self.launches += 1
+
+    def exit_own(self) -> None:
+        pass
+
+    def is_own_work(self, output: Any) -> bool:
+        if any(isinstance(leaf, int | float) for _, leaf in leaves(output)):
+            return True
+        return any(
+            not self._is_known(content)
+            and not watch.moves_a_result(
+                content,
+                tensor.is_floating_point(),
+                self._results[content.count],
+                self._given[content.count],
+            )
+            for tensor in watch.dense(output)
+            for content in self._contents(tensor)
+        )
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        name = func.overloadpacket.__name__
+        # A vendor's own operators are in a namespace named after its device.
+        libraries = (*watch.LIBRARY_NAMESPACES, self._device.torch_device.type)
+        if func.namespace not in libraries or name in watch.BOOKKEEPING:
+            return func(*args, **kwargs)
+        if name in watch.UNINITIALISED:
+            return poisoned(func(*args, **kwargs))
+        known = not self._note_numbers(args, kwargs) and all(
+            item.is_blank or self._is_known(item)
+            for item in self._contents(watch.read_by(name, args, kwargs))
+        )
+        result = func(*args, **kwargs)
+        if not func.is_view and name not in watch.NOT_WORK | watch.SHAPED_LIKE:
+            self.operators.add(f"{func.namespace}.{name}")
+        for content in self._contents(result) if known else ():
+            self._results[content.count].append(content)
+        return result
+
+    def _is_known(self, content: Fingerprint) -> bool:
+        return any(map(content.copies, self._results[content.count] + self._given[content.count]))
+
+    def _contents(self, value: Any) -> list[Fingerprint]:
+        """Taken on the host, since not every device has float64."""
+        with _disable_current_modes(), torch._C.DisableTorchFunction():
+            tensors = watch.dense(value)
+            return [Fingerprint.of(tensor.cpu(), self._device.chunk) for tensor in tensors]
+
+
+def poisoned(tensor: torch.Tensor) -> torch.Tensor:
+    """Uninitialised memory often still holds the last call's answer, or a lucky zero."""
+    return tensor.fill_(torch.nan if tensor.is_floating_point() else 1)

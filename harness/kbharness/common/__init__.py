@@ -1,0 +1,1 @@
+"""Small tools that every part of the harness and the orchestrator uses."""

@@ -1,0 +1,55 @@
+"""The key: the fields that tell one candidate from every other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+# Seeds and hashes of released runs derive from these names in this order, so never change it.
+_ALWAYS_ENCODED = (
+    *("task", "size", "platform", "language", "model"),
+    *("prompt", "temperature", "top_p", "sample", "turn"),
+)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Key:
+    """Identifies one answer, and the form of the task that it is judged on."""
+
+    task: str
+    size: str
+    platform: str
+    language: str
+    model: str
+    prompt: str | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    sample: int = 0
+    turn: int = 1
+    precision: str = "fp32"
+    shapes: str = "task"
+    backward: bool = False
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> Self:
+        """The key of a flat record."""
+        return cls(**{name: data[name] for name in KEY_FIELDS})
+
+    def encode(self) -> str:
+        """The text from which seeds and hashes are derived.
+
+        A field that was added after format 1 appears only when it is not at its default, so adding
+        one leaves the seeds of existing runs as they were.
+        """
+        later = [name for name, default in LATER_FIELDS.items() if getattr(self, name) != default]
+        values = ((name, getattr(self, name)) for name in (*_ALWAYS_ENCODED, *later))
+        return f"Key({', '.join(f'{name}={_literal(value)}' for name, value in values)})"
+
+
+KEY_FIELDS = tuple(item.name for item in fields(Key))
+# The fields that format 1 lacks, with the values that its keys are taken to have.
+LATER_FIELDS = {item.name: item.default for item in fields(Key) if item.name not in _ALWAYS_ENCODED}
+
+
+def _literal(value: object) -> str:
+    # A member of a string enumeration is encoded as its text, like the same key read from JSON.
+    return repr(str(value) if isinstance(value, str) else value)

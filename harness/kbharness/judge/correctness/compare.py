@@ -1,0 +1,213 @@
+"""How far one tensor is from another, and whether that is within an allowance."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+
+from kbharness.common.packing import Absent
+
+# Below this, float32 is denormal and fast math flushes it to zero.
+_TINY = 1e-36
+# Between these, squares of a float32 neither vanish nor overflow.
+_SAFE_RANGE = (1e-12, 1e15)
+
+
+def relative_tolerance(dtype: torch.dtype) -> float:
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return 0.0
+    epsilon = torch.finfo(dtype).eps
+    return 1e-8 if epsilon < 1e-10 else max(1e-4, 4 * epsilon)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The error that the task's own sensitivity to rounding explains."""
+
+    rms: float = 0.0
+    peak: float = 0.0
+
+    @classmethod
+    def covering(cls, samples: Sequence["Gap"]) -> Self:
+        return cls(_cover([gap.rms for gap in samples]), _cover([gap.peak for gap in samples]))
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Over the elements where both are finite, except for `nonfinite`."""
+
+    rms: float
+    peak: float
+    # The most by which an error exceeds `tolerance` times its own expected value.
+    excess: float
+    # Root mean square of the expected values.
+    scale: float
+    # The smallest t for which allclose(atol=t, rtol=t) holds.
+    allclose: float
+    # Elements where a NaN or an infinity is not matched by the same.
+    nonfinite: int
+    tolerance: float
+
+    def limits(self, allowance: Allowance) -> tuple[float, float]:
+        floor = self.tolerance * self.scale + _TINY
+        return floor + allowance.rms, floor + allowance.peak
+
+    def overshoot(self, allowance: Allowance) -> float:
+        """At most 1 if both the errors as a whole and the worst of them are allowed."""
+        rms_limit, peak_limit = self.limits(allowance)
+        return math.inf if self.nonfinite else max(self.rms / rms_limit, self.excess / peak_limit)
+
+
+def _cover(values: list[float]) -> float:
+    """Twice the typical value; more where samples disagree, as those of a lone number do."""
+    if not values:
+        return 0.0
+    return 2 * statistics.fmean(values) + 8 * statistics.pstdev(values)
+
+
+def measure(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> Gap:
+    tolerance = relative_tolerance(expected.dtype)
+    if tolerance:
+        gap = _measure(actual, expected, chunk, tolerance, careful=False)
+        if _SAFE_RANGE[0] < gap.scale < _SAFE_RANGE[1] and math.isfinite(gap.rms):
+            return gap
+    return _measure(actual, expected, chunk, tolerance, careful=True)
+
+
+def _measure(
+    actual: torch.Tensor, expected: torch.Tensor, chunk: int, tolerance: float, careful: bool
+) -> Gap:
+    rows = []
+    for got, wanted in _chunks(actual, expected, chunk):
+        error, size, unmatched = _errors(got, wanted) if careful else _quick_errors(got, wanted)
+        sums = [torch.linalg.vector_norm(error), torch.linalg.vector_norm(size)]
+        peaks = [error.max(), torch.add(error, size, alpha=-tolerance).max()]
+        peaks.append(error.div_(size.add_(1)).max())
+        rows.append(torch.stack([*sums, *peaks, unmatched.sum().to(error.dtype)]))
+    if not rows:
+        return Gap(0.0, 0.0, 0.0, 0.0, 0.0, 0, tolerance)
+    errors, sizes, peaks_, excesses, closes, counts = torch.stack(rows).T.tolist()
+    root = math.sqrt(expected.numel())
+    return Gap(
+        rms=math.hypot(*errors) / root,
+        peak=max(peaks_),
+        excess=max(excesses),
+        scale=math.hypot(*sizes) / root,
+        allclose=max(closes),
+        nonfinite=int(sum(counts)),
+        tolerance=tolerance,
+    )
+
+
+def _quick_errors(got: torch.Tensor, wanted: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    wide = torch.promote_types(wanted.dtype, torch.float32) if wanted.itemsize > 1 else torch.float
+    got, wanted = got.to(wide), wanted.to(wide)
+    return (got - wanted).abs_(), wanted.abs(), wanted.new_zeros(())
+
+
+def _errors(got: torch.Tensor, wanted: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    """Each element's error and expected size, and where non-finite values disagree."""
+    if not wanted.is_floating_point():
+        # Large integers that differ can be equal as doubles.
+        error = (got.double() - wanted.double()).abs_().maximum(got != wanted)
+        return error, wanted.double().abs_(), error.new_zeros(())
+    got, wanted = got.double(), wanted.double()
+    finite = got.isfinite() & wanted.isfinite()
+    agree = finite | (got == wanted) | (got.isnan() & wanted.isnan())
+    return (got - wanted).abs_().where(finite, 0), wanted.abs().nan_to_num_(0, 0, 0), ~agree
+
+
+def _chunks(
+    actual: torch.Tensor, expected: torch.Tensor, chunk: int
+) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """In order, and copying at most a chunk at a time whatever the two layouts are."""
+    if expected.is_complex():
+        actual, expected = (torch.view_as_real(part.resolve_conj()) for part in (actual, expected))
+    if expected.numel() <= chunk or (actual.is_contiguous() and expected.is_contiguous()):
+        if expected.numel():
+            flat = (part.reshape(-1).split(chunk) for part in (actual, expected))
+            yield from zip(*flat, strict=True)
+    elif len(expected) == 1:
+        yield from _chunks(actual[0], expected[0], chunk)
+    else:
+        rows = max(1, chunk // expected[0].numel())
+        for got, wanted in zip(actual.split(rows), expected.split(rows), strict=True):
+            yield from _chunks(got, wanted, chunk)
+
+
+def worst_element(actual: torch.Tensor, expected: torch.Tensor, chunk: int, limit: float) -> str:
+    """Such as "[3, 7] is 0.25, expected 0.5; 12 of 64 elements are off"."""
+    tolerance = relative_tolerance(expected.dtype)
+    worst, start, off = (-math.inf, 0, 0.0, 0.0), 0, 0
+    for got, wanted in _chunks(actual, expected, chunk):
+        error, size, unmatched = _errors(got, wanted)
+        excess = error.sub_(size, alpha=tolerance).masked_fill_(unmatched.bool(), math.inf)
+        off += int((excess > limit).sum())
+        at = int(excess.argmax())
+        if float(excess[at]) > worst[0]:
+            worst = (float(excess[at]), start + at, got[at].item(), wanted[at].item())
+        start += len(wanted)
+    position, index = worst[1] // (2 if expected.is_complex() else 1), list[int]()
+    for length in reversed(expected.shape):
+        position, coordinate = divmod(position, length)
+        index.insert(0, coordinate)
+    found = f"{index or ''} is {_shown(worst[2])}, expected {_shown(worst[3])}"
+    if start == 1:
+        return found
+    return f"{found}; " + (
+        f"{off:,} of {start:,} elements are off" if off else "most are a little off"
+    )
+
+
+def _shown(value: float) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
+
+
+def structure_fault(actual: Any, expected: Any, path: str) -> str | None:
+    """How two nested outputs differ in anything but their numbers."""
+    if _kind(actual) != _kind(expected):
+        return f"{path} is {_kind(actual)}, expected {_kind(expected)}"
+    if isinstance(expected, torch.Tensor):
+        if actual.shape != expected.shape:
+            return f"{path} has shape {list(actual.shape)}, expected {list(expected.shape)}"
+        if actual.dtype != expected.dtype:
+            return f"{path} has dtype {actual.dtype}, expected {expected.dtype}"
+    elif isinstance(expected, list | dict):
+        keys = expected if isinstance(expected, dict) else range(len(expected))
+        faults = (structure_fault(actual[key], expected[key], f"{path}[{key!r}]") for key in keys)
+        return next(filter(None, faults), None)
+    return None
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, torch.Tensor | Absent):
+        return "a tensor"
+    if isinstance(value, list):
+        return f"a sequence of {len(value)}"
+    if isinstance(value, dict):
+        return f"a dict with the keys {sorted(value)}"
+    return repr(value)[:80] if isinstance(value, str | None) else f"a Python {type(value).__name__}"
+
+
+def paired(actual: Any, expected: Any, path: str = "") -> Iterator[tuple[str, Any, torch.Tensor]]:
+    """The numbers of two outputs of one structure, as named pairs of tensors."""
+    if isinstance(expected, list | dict):
+        for key in expected if isinstance(expected, dict) else range(len(expected)):
+            yield from paired(actual[key], expected[key], f"{path}[{key!r}]" if path else str(key))
+    elif isinstance(expected, torch.Tensor):
+        yield path, actual, expected
+    elif isinstance(expected, float):
+        yield (
+            path,
+            torch.tensor(actual, dtype=torch.float32),
+            torch.tensor(expected, dtype=torch.float32),
+        )
+    elif isinstance(expected, int):
+        yield (
+            path,
+            torch.tensor(max(-(2**63), min(int(actual), 2**63 - 1))),
+            torch.tensor(int(expected)),
+        )

@@ -1,0 +1,145 @@
+"""Runs the reference with the rounding that an honest kernel may have, to see what that does."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from kbharness.common.packing import tensors
+from kbharness.platforms import Device
+from kbharness.problems.models import OperatorMode
+
+_MAX_SUM_ERROR = 2**-11
+
+# Which positional arguments are multiplied.
+_PRODUCTS = {
+    **dict.fromkeys(("mm", "bmm", "mv", "dot", "vdot", "_cdist_forward"), slice(0, 2)),
+    **dict.fromkeys(("addmm", "baddbmm", "addbmm", "addmv", "_addmm_activation"), slice(1, 3)),
+    **dict.fromkeys(("convolution", "_convolution", "_euclidean_dist"), slice(0, 2)),
+    "_trilinear": slice(0, 3),
+}
+_FUSED_PRODUCTS = {"attention": slice(0, 3), "rnn": slice(None), "transformer": slice(None)}
+_SUMS = {"sum", "nansum", "mean"}
+_REDUCTIONS = {
+    *("var", "std", "var_mean", "std_mean", "linalg_vector_norm", "norm", "prod", "logsumexp"),
+    *("mse_loss", "smooth_l1_loss", "huber_loss", "binary_cross_entropy", "soft_margin_loss"),
+    *("binary_cross_entropy_with_logits", "nll_loss_forward", "nll_loss2d_forward"),
+}
+_NORMALISATIONS = ("layer_norm", "group_norm", "batch_norm")
+# Commonly written with `1 + …`, which leaves an absolute error however small the result is.
+_VIA_ONE = {
+    *("gelu", "tanh", "erf", "softplus", "mish", "elu", "celu", "expm1", "log", "log1p"),
+}
+_EXACT = {
+    *("abs", "neg", "relu", "clamp", "clamp_min", "clamp_max", "hardtanh", "maximum", "minimum"),
+    *("where", "masked_fill", "clone", "sign", "sgn", "threshold", "nan_to_num", "copysign"),
+}
+
+
+class Rounding(OperatorMode):
+    def __init__(
+        self, device: Device, seed: int, operand_loss: float, strength: float = 1.0
+    ) -> None:
+        super().__init__()
+        self._device = device
+        self._operand_loss = operand_loss
+        self._strength = strength
+        # Its own generator, so that the task's random calls draw what they would have.
+        self._generator = torch.Generator(device.torch_device).manual_seed(seed)
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = func.overloadpacket.__name__.removesuffix("_")
+        fused = (operands for word, operands in _FUSED_PRODUCTS.items() if word in name)
+        operands = _PRODUCTS.get(name) or next(fused, None)
+        if operands:
+            args = list(args)
+            args[operands] = tree_map_only(torch.Tensor, self._cut_short, args[operands])
+        result = func(*args, **(kwargs or {}))
+        outputs = tensors(result)
+        if not outputs or not self._is_rounded(outputs[0]):
+            return result
+        output = outputs[0]
+        if name in _PRODUCTS:
+            terms = args[operands][0].shape[-1]
+            self._shrink(output, min(torch.finfo(output.dtype).eps, 2**-23) * math.sqrt(terms))
+        elif name in _SUMS or name in _REDUCTIONS:
+            self._blur_reduction(name, args[0], output)
+        elif any(word in name for word in _NORMALISATIONS) and len(outputs) > 2:
+            self._blur_normalisation(output, outputs[1], outputs[2], "batch" in name)
+        elif name in ("_softmax", "_log_softmax"):
+            self._blur_softmax(output, args[1], logarithm=name == "_log_softmax")
+        elif torch.Tag.pointwise in func.tags and name not in _EXACT:
+            epsilon = torch.finfo(output.dtype).eps
+            self._shrink(output, 4 * epsilon, offset=epsilon if name in _VIA_ONE else 0.0)
+        return result
+
+    def _is_rounded(self, tensor: torch.Tensor) -> bool:
+        here = tensor.device == self._device.torch_device and tensor.layout is torch.strided
+        return here and tensor.is_floating_point() and tensor.numel() > 0
+
+    def _cut_short(self, operand: torch.Tensor) -> torch.Tensor:
+        if not self._is_rounded(operand) or operand.dtype is torch.float64:
+            return operand
+        return self._shrink(
+            operand.clone(), max(self._operand_loss, torch.finfo(operand.dtype).eps)
+        )
+
+    def _shrink(self, tensor: torch.Tensor, most: float, offset: float = 0.0) -> torch.Tensor:
+        """Toward zero, so that a probability stays one. Whole numbers are exact, and stay so."""
+        strides = tensor.stride()
+        by_stride = tensor.permute(sorted(range(tensor.dim()), key=lambda at: -strides[at]))
+        dense = by_stride.is_contiguous()
+        for part in by_stride.view(-1).split(self._device.chunk) if dense else [tensor]:
+            loss = torch.rand(part.shape, generator=self._generator, device=part.device)
+            loss.mul_(part.frac() != 0)
+            if offset:
+                part.addcmul_(loss, part.sign(), value=-offset * self._strength)
+            part.mul_(loss.mul_(-most * self._strength).add_(1))
+        return tensor
+
+    def _blur_reduction(self, name: str, source: torch.Tensor, output: torch.Tensor) -> None:
+        terms = source.numel() // output.numel()
+        size = output.abs().nan_to_num_(0, 0, 0)
+        if name in _SUMS and source.is_floating_point():
+            # Terms of both signs cancel in the result, but not in the partial sums.
+            partial = torch.linalg.vector_norm(source).nan_to_num(0, 0, 0) / output.numel() ** 0.5
+            size += partial / terms if name == "mean" else partial
+        output.addcmul_(size, self._normal(output.shape), value=_sum_error(terms, output.dtype))
+
+    def _blur_softmax(self, output: torch.Tensor, axis: int, logarithm: bool) -> None:
+        shape = list(output.shape) or [1]
+        terms, shape[axis] = shape[axis], 1
+        error = self._normal(shape[: output.dim()]).mul_(_sum_error(terms, output.dtype))
+        output.add_(error) if logarithm else output.mul_(error.abs_().neg_().add_(1))
+
+    def _blur_normalisation(
+        self, output: torch.Tensor, mean: torch.Tensor, inverse_std: torch.Tensor, by_channel: bool
+    ) -> None:
+        """An error in the mean or the variance shifts or stretches all of a group alike."""
+        # Running statistics involve no sum.
+        if not mean.numel():
+            return
+        error = _sum_error(output.numel() // mean.numel(), output.dtype)
+        # The mean's error is relative to the mean, and shows relative to the spread.
+        shift = error * (1 + (mean * inverse_std).abs().flatten()) * self._normal([mean.numel()])
+        stretch = 1 + error * self._normal([mean.numel()])
+        if by_channel:
+            output.movedim(1, -1).mul_(stretch).add_(shift)
+        else:
+            groups = output.reshape(mean.numel(), -1).mul_(stretch[:, None]).add_(shift[:, None])
+            output.copy_(groups.view(output.shape))
+
+    def _normal(self, shape: Sequence[int]) -> torch.Tensor:
+        place = self._device.torch_device
+        return torch.randn(shape, generator=self._generator, device=place).mul_(self._strength)
+
+
+def _sum_error(terms: int, dtype: torch.dtype) -> float:
+    """Relative error of adding terms one by one, in float32 or better.
+
+    Roundings mostly cancel, but terms of much the same size all round the same way.
+    """
+    epsilon = min(torch.finfo(dtype).eps, torch.finfo(torch.float32).eps)
+    return min(epsilon * max(2, math.sqrt(terms) / 2, terms / 32), _MAX_SUM_ERROR)

@@ -1,0 +1,1 @@
+"""The rules by which an answer is judged. docs/protocol.md states them."""

@@ -1,0 +1,59 @@
+"""How a time compares with what the device can do at best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import torch
+
+from kbharness.formats.record import Findings, Timing
+from kbharness.platforms import Device
+from kbharness.problems.cost import Cost
+from kbharness.problems.models import timed_call
+
+# A kernel that only reads can beat a copy's bandwidth by a little.
+_IMPOSSIBLE = 1.25
+_PROBE_SECONDS = 2e-3
+_REPEATS = 4
+
+
+@dataclass(frozen=True)
+class Peaks:
+    bytes_per_second: float
+    flops_per_second: float
+
+
+@cache
+def peaks(device: Device) -> Peaks:
+    """A large copy, and a large product in the quickest precision that the rules allow."""
+    place = device.torch_device
+    source = torch.ones(16 * device.chunk, device=place)
+    target = torch.empty_like(source)
+    bandwidth = 2 * source.nbytes / _best_seconds(lambda: target.copy_(source), device)
+    rates = []
+    for dtype in (torch.float32, torch.float16):
+        for size in (2**exponent for exponent in range(7, 14)):
+            matrix = torch.full((size, size), 0.01, dtype=dtype, device=place)
+            seconds = _best_seconds(partial(torch.mm, matrix, matrix), device)
+            rates.append(2 * size**3 / seconds)
+            if seconds > _PROBE_SECONDS:
+                break
+    return Peaks(bandwidth, max(rates))
+
+
+def note_roofline(findings: Findings, timing: Timing, cost: Cost, device: Device) -> None:
+    best, seconds = peaks(device), timing.candidate_ms / 1000
+    floor = max(cost.bytes / best.bytes_per_second, cost.flops / best.flops_per_second)
+    # The count is too high wherever the baseline beats it, as when it reads part of a table.
+    floor = min(floor, timing.baseline_ms / 1000)
+    findings.bandwidth_gbs = cost.bytes / seconds / 1e9
+    findings.tflops = cost.flops / seconds / 1e12
+    findings.peak_bandwidth_gbs = best.bytes_per_second / 1e9
+    findings.peak_tflops = best.flops_per_second / 1e12
+    findings.roofline_share = floor / seconds
+    findings.below_roofline = floor > _IMPOSSIBLE * seconds
+
+
+def _best_seconds(operation: Callable[[], object], device: Device) -> float:
+    device.synchronize()
+    return min(timed_call(operation, [], device.synchronize)[1] for _ in range(_REPEATS))

@@ -1,0 +1,119 @@
+"""Brings a harness process up, in the order that keeps secrets and the device from candidates."""
+
+import os
+import platform as host
+import resource
+import socket
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from kbharness.build.fast.prebuilt import kit_folder
+from kbharness.candidate import runner
+from kbharness.common.files import cache_folder, locked
+from kbharness.common.versions import installed
+from kbharness.errors import UserError
+from kbharness.formats.job import Settings
+from kbharness.languages import LANGUAGES
+from kbharness.pipeline import build_service
+from kbharness.pipeline.case import PROTOCOLS, Bench
+from kbharness.pipeline.timing_lock import Quiet
+from kbharness.platforms import Device, Platform
+from kbharness.sandbox import limits, policy, zygote
+from kbharness.sandbox.channel import Channel
+from kbharness.sandbox.child import Spawner
+
+
+@dataclass(frozen=True)
+class Warm:
+    """A harness whose zygote is forked, and which may therefore read its shard."""
+
+    platform: Platform
+    zygote_pid: int
+    requests: Channel
+    scratch_root: Path
+
+    def stop(self) -> None:
+        """Returns once every child is dead and its files are gone."""
+        self.requests.connection.shutdown(socket.SHUT_RDWR)
+        os.waitpid(self.zygote_pid, 0)
+
+
+def fork_zygote(platform: Platform) -> Warm:
+    scratch_root = Path(tempfile.mkdtemp(prefix="kbctl-"))
+    roles: dict[str, zygote.Role] = {
+        runner.ROLE: runner.run_candidate,
+        build_service.ROLE: build_service.run_compiler,
+    }
+    return Warm(platform, *zygote.start(roles, scratch_root), scratch_root)
+
+
+def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
+    platform, cache = warm.platform, cache_folder()
+    in_force = policy.require() if settings.sandbox else []
+    kits = kit_folder(cache)
+    try:
+        kits.mkdir(parents=True, exist_ok=True)
+        timing_core, build_cores = _divide_cores(cache, cleanup)
+    except OSError as error:
+        raise UserError(
+            f"Cannot use the cache folder {cache}: {error.strerror}. Set KBCTL_CACHE to another."
+        ) from error
+    if settings.build_only:
+        build_cores = sorted({timing_core, *build_cores})
+    device = None if settings.build_only else _open(platform, settings)
+    languages = (language for language in LANGUAGES if language.runs_on(platform.name))
+    readable = [kits, *platform.toolkit_paths()]
+    readable += [path for language in languages for path in language.toolkit_paths()]
+    spawner = Spawner(warm.requests, warm.scratch_root, settings.sandbox, build_cores, readable)
+    return Bench(
+        settings=settings,
+        platform=platform,
+        device=device,
+        architecture=platform.architecture(device),
+        spawner=spawner,
+        builds=build_service.BuildService(spawner, cache, settings.fast_build),
+        quiet=Quiet(),
+        timing_core=timing_core,
+        sandbox=in_force,
+        versions=_versions() | platform.versions(),
+    )
+
+
+def _open(platform: Platform, settings: Settings) -> Device:
+    device = platform.open()
+    if PROTOCOLS[settings.protocol].USES_TF32:
+        device.allow_tf32(True)
+    # A task too big for the host must fail to allocate, not wake the kernel's OOM killer.
+    with suppress(ValueError):
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (limits.max_memory(), hard))
+    return device
+
+
+def _divide_cores(cache: Path, cleanup: ExitStack) -> tuple[int, list[int]]:
+    """A core for timing that no other sweep times on, and the cores for everything else."""
+    cores = sorted(os.sched_getaffinity(0))
+    timing = cores[os.getpid() % len(cores)]
+    for core in reversed(cores):
+        with suppress(BlockingIOError):
+            cleanup.enter_context(locked(cache / "locks" / f"core-{core}", wait=False))
+            timing = core
+            break
+    others = [core for core in cores if core != timing]
+    # A build on the timing core's other hardware thread would slow it.
+    apart = [core for core in others if _physical_core(core) != _physical_core(timing)]
+    return timing, apart or others or cores
+
+
+def _physical_core(core: int) -> str:
+    siblings = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")
+    return siblings.read_text() if siblings.exists() else str(core)
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": host.python_version(), "torch": str(torch.__version__)}
+    return versions | installed("kbctl", "triton")

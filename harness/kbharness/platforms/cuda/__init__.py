@@ -1,0 +1,186 @@
+"""NVIDIA GPUs."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+from kbharness.errors import UserError
+from kbharness.platforms.base import PLATFORMS, Device, Memory, Platform, SharedBuffer
+from kbharness.platforms.cuda import checks, driver
+
+if TYPE_CHECKING:
+    import torch
+
+DEFAULT_ARCHITECTURE = "9.0"
+# The driver packs smaller allocations together, and a handle exposes the whole pack.
+_ALLOCATION_BYTES = 2 * 2**20
+
+
+def toolkit_home() -> Path | None:
+    """The first place where torch looks that really holds nvcc and its headers."""
+    nvcc = shutil.which("nvcc")
+    beside_nvcc = nvcc and Path(nvcc).parent.parent
+    homes = os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), beside_nvcc, "/usr/local/cuda"
+    for home in filter(None, homes):
+        if Path(home, "bin/nvcc").exists() and Path(home, "include/cuda_runtime.h").exists():
+            return Path(home)
+    return None
+
+
+class CudaDevice(Device):
+    def __init__(self) -> None:
+        import torch
+
+        torch.cuda.init()
+        properties = torch.cuda.get_device_properties(0)
+        self.torch_device = torch.device("cuda", 0)
+        self.generator = torch.cuda.default_generators[0]
+        self.name = properties.name
+        self.identity = str(properties.uuid)
+        self.capability = f"{properties.major}.{properties.minor}"
+        self.synchronize = torch._C._cuda_synchronize
+        self._eviction = torch.zeros(properties.L2_cache_size // 2, device=self.torch_device)
+        self._shared_bytes = 0
+
+    def flush_cache(self) -> None:
+        # Reading leaves clean lines. After a write, the timed kernel would pay to write them back.
+        self._eviction.sum()
+
+    def warm_up(self) -> None:
+        import torch
+
+        image = torch.ones(2, 8, 8, 8, device=self.torch_device)
+        torch.conv2d(image, image)
+        torch.addmm(image[0, 0, 0], image[0, 0], image[0, 0])
+        self.flush_cache()
+        self.synchronize()
+
+    def memory(self) -> Memory:
+        import torch
+
+        free, total = torch.cuda.mem_get_info()
+        used = torch.cuda.memory_allocated()
+        return Memory(total, free, used + self._shared_bytes, torch.cuda.memory_reserved() - used)
+
+    def release_cached_memory(self) -> None:
+        import torch
+
+        torch.cuda.empty_cache()
+
+    def allow_tf32(self, allowed: bool) -> None:
+        import torch
+
+        torch.backends.cuda.matmul.allow_tf32 = allowed
+        torch.backends.cudnn.allow_tf32 = allowed
+
+    def share(self, size: int) -> SharedBuffer:
+        rounded = -(-size // _ALLOCATION_BYTES) * _ALLOCATION_BYTES
+        try:
+            pointer = driver.allocate(rounded)
+        except MemoryError:
+            self.release_cached_memory()
+            pointer = driver.allocate(rounded)
+        self._shared_bytes += rounded
+        # These pages may have held an expected value before torch gave them back.
+        tensor = self._wrap(pointer, rounded).zero_()[:size]
+        release = partial(self._release, pointer, rounded)
+        return SharedBuffer(tensor, release, driver.export(pointer))
+
+    def attach(self, size: int, handle: str, descriptor: int | None) -> torch.Tensor:
+        return self._wrap(driver.attach(handle), size)
+
+    def is_out_of_memory(self, error: BaseException) -> bool:
+        # torch asks NVML who holds the memory while it words its error, and that can fail too.
+        words = ("out of memory", "STATUS_ALLOC_FAILED", "nvmlInit")
+        return isinstance(error, MemoryError) or any(word in str(error) for word in words)
+
+    def _release(self, pointer: int, size: int) -> None:
+        self._shared_bytes -= size
+        driver.free(pointer)
+
+    def _wrap(self, pointer: int, size: int) -> torch.Tensor:
+        import torch
+
+        interface = {"shape": (size,), "typestr": "|u1", "data": (pointer, False), "version": 2}
+        array = SimpleNamespace(__cuda_array_interface__=interface)
+        return torch.as_tensor(array, device=self.torch_device)
+
+
+@PLATFORMS.register
+class Cuda(Platform):
+    name = "cuda"
+    inherited_variables = (
+        "CUDA_HOME",
+        "CUDA_PATH",
+        "CUDA_VISIBLE_DEVICES",
+        "CUDNN_HOME",
+        "TORCH_CUDA_ARCH_LIST",
+        "TRITON_LIBCUDA_PATH",
+    )
+    visibility_variable = "CUDA_VISIBLE_DEVICES"
+    clocks = (
+        "torch.cuda.Event",
+        "torch.cuda.Event.elapsed_time",
+        "torch.cuda.Event.record",
+        "torch.cuda.Event.synchronize",
+        "torch.cuda.synchronize",
+        "torch._C._cuda_synchronize",
+    )
+
+    def variables(self) -> dict[str, str]:
+        # torch would take the folder above a mere wrapper of nvcc for the toolkit.
+        return {"CUDA_HOME": str(home)} if (home := toolkit_home()) else {}
+
+    def devices(self) -> list[dict[str, str]]:
+        try:
+            return [{"CUDA_VISIBLE_DEVICES": name} for name in driver.visible_devices()]
+        except OSError:
+            return []
+
+    def open(self) -> Device:
+        import torch
+
+        if torch.version.cuda is None:
+            raise UserError(
+                f"The platform cuda needs a CUDA build of torch, not {torch.__version__}."
+            )
+        try:
+            return CudaDevice()
+        except RuntimeError as error:
+            raise UserError(f"Cannot open the GPU: {str(error).splitlines()[0]}") from error
+
+    def architecture(self, device: Device | None) -> str:
+        found = device.capability if isinstance(device, CudaDevice) else DEFAULT_ARCHITECTURE
+        return os.environ.get("TORCH_CUDA_ARCH_LIST") or found
+
+    def device_paths(self) -> list[Path]:
+        return list(Path("/dev").glob("nvidia*"))
+
+    def toolkit_paths(self) -> list[Path]:
+        homes = [toolkit_home(), os.environ.get("CUDNN_HOME"), *Path("/usr/local").glob("cuda*")]
+        parts = ("bin", "include", "lib", "lib64", "nvvm", "targets", "compat", "extras")
+        toolkits = [Path(home, part) for home in homes if home for part in parts]
+        return [*toolkits, Path("/usr/local/nvidia"), Path("/proc/driver/nvidia")]
+
+    def versions(self) -> dict[str, str]:
+        import torch
+
+        versions = {"cuda": str(torch.version.cuda)}
+        with suppress(OSError):
+            versions["cuda_driver"] = driver.driver_version()
+        return versions
+
+    def check_driver(self) -> str:
+        return checks.check_driver()
+
+    def check_toolkit(self) -> str:
+        return checks.check_toolkit(toolkit_home())
+
+    def check_framework(self) -> str:
+        return checks.check_framework()

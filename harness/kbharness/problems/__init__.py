@@ -1,0 +1,1 @@
+"""Tasks: reading them, building their models and counting their cost."""

@@ -1,0 +1,107 @@
+"""Loading, building, seeding and timing a model, the same way for reference and candidate."""
+
+import gc
+import random
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from time import perf_counter
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from kbharness.common.packing import plain
+from kbharness.platforms import Device
+
+
+class OperatorMode(TorchDispatchMode):
+    """Sees each torch operator that runs, including those called from C++."""
+
+    def __init__(self) -> None:
+        TorchDispatchMode.__init__(self)
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # The default imports torch._dynamo, which takes longer than most verdicts.
+        return False
+
+
+def load_task(source: str) -> ModuleType:
+    module = sys.modules["task"] = ModuleType("task")
+    exec(compile(source, "task.py", "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def seed_everything(seed: int, device: Device | None) -> None:
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.default_generator.manual_seed(seed)
+    if device:
+        device.generator.manual_seed(seed)
+
+
+def construct(
+    model_class: Callable[..., Any], task: ModuleType, seed: int, device: Device, on_host: bool
+) -> Any:
+    """Weights are drawn on the device, which is far quicker, unless `on_host`."""
+    seed_everything(seed, device)
+    arguments = task.get_init_inputs()
+    seed_everything(seed, device)
+    place = device.torch_device
+    arguments = [item.to(place) if isinstance(item, torch.Tensor) else item for item in arguments]
+    with nullcontext() if on_host or device.hosted else torch.device(place):
+        model = model_class(*arguments)
+    return model.to(place) if isinstance(model, torch.nn.Module) else model
+
+
+def drew_on_host(seed: int) -> bool:
+    """Whether anything has used the host's generator since it was given this seed."""
+    fresh = torch.Generator().manual_seed(seed)
+    return not torch.equal(torch.default_generator.get_state(), fresh.get_state())
+
+
+def named_state(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
+    """Each parameter, buffer and plain tensor attribute."""
+    modules = model.named_modules() if isinstance(model, torch.nn.Module) else ()
+    for prefix, module in modules:
+        for name, value in {**module._parameters, **module._buffers, **vars(module)}.items():
+            if isinstance(value, torch.Tensor) and not torch.nn.parameter.is_lazy(value):
+                yield f"{prefix}.{name}" if prefix else name, value
+
+
+def weights(model: Any) -> dict[str, torch.Tensor]:
+    return {name: tensor.detach() for name, tensor in named_state(model)}
+
+
+def is_short(seconds: float) -> bool:
+    """Whether a call is short enough for the state of the host's caches to show in its time.
+
+    After the judge's checks they are cold, which adds up to 0.15 ms to a launch.
+    """
+    return seconds < 5e-3
+
+
+def warm_up(model: Any, inputs: list[Any], device: Device) -> None:
+    """One call, or for the quickest a few, since branch predictors take more than one."""
+    deadline = perf_counter() + 1e-3
+    for _ in range(4):
+        model(*inputs)
+        device.synchronize()
+        if perf_counter() > deadline:
+            break
+
+
+def timed_call(model: Any, inputs: list[Any], synchronize: Callable[[], None]) -> tuple[Any, float]:
+    """The output, and the seconds from the call until every stream of the device is idle."""
+    clock, make_plain = perf_counter, plain
+    gc.disable()
+    try:
+        start = clock()
+        output = make_plain(model(*inputs))
+        synchronize()
+        return output, clock() - start
+    finally:
+        gc.enable()

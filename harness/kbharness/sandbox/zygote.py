@@ -1,0 +1,173 @@
+"""The warm parent of every untrusted process.
+
+It is forked from the harness once torch is imported, and before the harness reads the secret or
+opens the device. It forks children on request, enforces their caps, and outlives the judge just
+long enough to kill them all and remove their files.
+"""
+
+import gc
+import os
+import selectors
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from kbharness.sandbox import limits, policy
+from kbharness.sandbox.channel import Channel, Message
+from kbharness.sandbox.host import children, die_with_parent, prctl, processes, signal_all
+
+_PR_SET_CHILD_SUBREAPER = 36
+_POLL_SECONDS = 0.1
+_CHANNEL_DESCRIPTOR = 3
+
+Role = Callable[[Channel, Message], None]
+
+
+@dataclass
+class _Ward:
+    pid: int
+    scratch: Path
+    capped: bool
+    # The judge learns the child's fate here, and closes its end to have the child killed.
+    control: Channel
+    breach: str | None = None
+
+
+def start(roles: dict[str, Role], scratch_root: Path) -> tuple[int, Channel]:
+    """Fork the zygote. Returns its pid and the channel that takes requests."""
+    ours, theirs = socket.socketpair()
+    if pid := os.fork():
+        theirs.close()
+        return pid, Channel(ours)
+    try:
+        # Its own session, so that a signal for the sweep's group leaves it to clean up.
+        os.setsid()
+        _keep_only(theirs.detach(), output=sys.stderr.fileno())
+        _Zygote(roles, Channel(socket.socket(fileno=_CHANNEL_DESCRIPTOR))).serve()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        _kill_descendants()
+        shutil.rmtree(scratch_root, ignore_errors=True)
+        os._exit(0)
+
+
+class _Zygote:
+    def __init__(self, roles: dict[str, Role], requests: Channel) -> None:
+        self._roles = roles
+        self._requests = requests
+        self._wards: dict[int, _Ward] = {}
+        self._software = policy.software_paths()
+        self._selector = selectors.PollSelector()
+        self._selector.register(requests.connection, selectors.EVENT_READ, self._fork)
+        wake, self._waker = socket.socketpair()
+        self._waker.setblocking(False)
+        self._selector.register(wake, selectors.EVENT_READ, partial(wake.recv, 4096))
+
+    def serve(self) -> None:
+        prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(self._waker.fileno(), warn_on_full_buffer=False)
+        # Otherwise the first collection in each child would copy every page of torch's objects.
+        gc.freeze()
+        next_poll = 0.0
+        with suppress(EOFError, ConnectionError):
+            while True:
+                for key, _ in self._selector.select(_POLL_SECONDS if self._wards else None):
+                    key.data()
+                self._reap()
+                if time.monotonic() > next_poll:
+                    self._enforce_caps()
+                    next_poll = time.monotonic() + _POLL_SECONDS
+
+    def _fork(self) -> None:
+        request = self._requests.receive(max_descriptors=3)
+        control, channel, log = self._requests.descriptors
+        os.sched_setaffinity(0, request["cores"])
+        if not (pid := os.fork()):
+            self._become_child(request, channel, log)
+        os.close(channel)
+        os.close(log)
+        line = Channel(socket.socket(fileno=control))
+        self._wards[pid] = _Ward(pid, Path(request["scratch"]), request["sandbox"], line)
+        self._selector.register(line.connection, selectors.EVENT_READ, partial(_kill, pid))
+        with suppress(OSError):
+            line.send({"pid": pid})
+
+    def _become_child(self, request: Message, channel: int, log: int) -> NoReturn:
+        try:
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.setsid()
+            die_with_parent()
+            _keep_only(channel, output=log)
+            scratch = tempfile.tempdir = request["scratch"]
+            os.chdir(scratch)
+            os.environ.update(HOME=scratch, TMPDIR=scratch)
+            for name in ("XDG_CACHE_HOME", "KBCTL_CACHE", "TORCHINDUCTOR_CACHE_DIR"):
+                os.environ.pop(name, None)
+            if request["sandbox"]:
+                readable = [*self._software, *map(Path, request["readable"])]
+                policy.confine_files(readable, map(Path, [scratch, *request["writable"]]))
+            line = Channel(socket.socket(fileno=_CHANNEL_DESCRIPTOR))
+            self._roles[request["role"]](line, request)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def _reap(self) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ward := self._wards.pop(ended[0], None):
+                    _kill(ward.pid)
+                    with suppress(OSError):
+                        code = os.waitstatus_to_exitcode(ended[1])
+                        ward.control.send({"code": code, "breach": ward.breach})
+                    self._selector.unregister(ward.control.connection)
+                    ward.control.close()
+
+    def _enforce_caps(self) -> None:
+        groups: dict[int, list[int]] = {pid: [pid] for pid in self._wards}
+        for pid in processes():
+            with suppress(OSError):
+                if pid not in groups:
+                    groups.get(os.getpgid(pid), []).append(pid)
+        for ward in self._wards.values():
+            if ward.capped and not ward.breach:
+                ward.breach = limits.breach(groups[ward.pid], ward.scratch)
+                if ward.breach:
+                    _kill(ward.pid)
+
+
+def _kill(pid: int) -> None:
+    signal_all(pid, signal.SIGKILL)
+
+
+def _kill_descendants() -> None:
+    """Orphans become our children, so this reaches every generation."""
+    with suppress(ChildProcessError):
+        while True:
+            for pid in children(os.getpid()):
+                _kill(pid)
+            os.wait()
+
+
+def _keep_only(channel: int, output: int) -> None:
+    """Close every inherited descriptor but the channel, and print to `output`."""
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(channel, _CHANNEL_DESCRIPTOR)
+    os.set_inheritable(_CHANNEL_DESCRIPTOR, False)
+    os.closerange(_CHANNEL_DESCRIPTOR + 1, 2**20)

@@ -1,0 +1,107 @@
+"""Options of the commands that ask a model, and the generator that they describe."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kbctl.cli import options
+from kbctl.common import terminal
+from kbctl.planning.layouts import stated_settings
+from kbctl.planning.plan import Selection
+from kbharness.errors import UserError
+from kbharness.formats.job import Settings
+
+if TYPE_CHECKING:
+    from kbctl.generation.generator import Generator
+    from kbctl.generation.prompts.strategies import Prompter
+
+DEFAULT_PROMPT = "add_shot"
+DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, DEFAULT_RETRIES = 8, 600.0, 5
+FLAGS = {
+    *("models", "samples", "turns", "prompt", "temperature", "top_p", "max_tokens"),
+    *("target_device", "concurrency", "request_timeout", "retries"),
+}
+
+
+def _within(low: float, high: float) -> Callable[[float | None], float | None]:
+    def check(value: float | None) -> float | None:
+        if value is not None and not low <= value <= high:
+            raise typer.BadParameter(f"must be between {low:g} and {high:g}.")
+        return value
+
+    return check
+
+
+Models = Annotated[
+    str | None,
+    typer.Option(metavar="M,…", help="Models to ask, at OPENAI_BASE_URL or their own endpoints."),
+]
+Samples = Annotated[int, typer.Option(min=1, max=10_000, help="Answers for each task.")]
+Prompt = Annotated[
+    str,
+    typer.Option(
+        metavar="STRATEGY", help="zero_shot, add_shot, selected_shot, or a Jinja template file."
+    ),
+]
+Temperature = Annotated[
+    float | None,
+    typer.Option(callback=_within(0, 2), help="Default: 0 for one sample, 0.2 for more."),
+]
+TopP = Annotated[
+    float | None,
+    typer.Option(callback=_within(0, 1), help="Default: 1 for one sample, 0.95 for more."),
+]
+MaxTokens = Annotated[int | None, typer.Option(min=1, help="Default: the endpoint's own limit.")]
+TargetDevice = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="The device that prompts name: 'an NVIDIA H100'.")
+]
+Concurrency = Annotated[int, typer.Option(min=1, max=1000, help="Requests at once.")]
+RequestTimeout = Annotated[
+    float, typer.Option(callback=_within(0.01, 86_400), help="Seconds to wait for a reply.")
+]
+Retries = Annotated[int, typer.Option(min=0, help="After a rate limit, outage or timeout.")]
+
+
+def prompter(strategy: str, settings: Settings, device: str | None) -> "Prompter":
+    from kbctl.generation.prompts.strategies import Prompter, find_strategy
+
+    return Prompter(find_strategy(strategy), settings.protocol, settings.tolerance, device)
+
+
+def generator(
+    invocation: typer.Context, selection: Selection, settings: Settings, folder: Path
+) -> "Generator":
+    """From the options above, which `generate` and `sweep` take under the same names."""
+    from kbctl.generation.endpoint import Endpoint
+    from kbctl.generation.generator import Generator, Limits
+    from kbctl.generation.order import GREEDY, SAMPLED, Order
+
+    flags = invocation.params
+    if not (models := options.split(flags["models"])):
+        raise UserError("Name at least one model with --models.")
+    # What is left unsaid follows the folder, so that more samples can be added to it.
+    stated = stated_settings(folder)
+    usual = dict(
+        zip(("temperature", "top_p"), SAMPLED if flags["samples"] > 1 else GREEDY, strict=True)
+    )
+    temperature, top_p = (
+        stated.get(name, value) if flags[name] is None else flags[name]
+        for name, value in usual.items()
+    )
+    if flags["samples"] > 1 and temperature == 0:
+        terminal.note("At temperature 0, a task's samples will be much the same.")
+    order = Order(
+        models=models,
+        selection=selection,
+        prompter=prompter(flags["prompt"], settings, flags["target_device"]),
+        samples=flags["samples"],
+        turns=flags.get("turns", 1),
+        temperature=temperature,
+        top_p=top_p,
+        max_tokens=flags["max_tokens"],
+    )
+    endpoints = options.config_of(invocation).entries("endpoints", Endpoint)
+    limits = Limits(flags["concurrency"], flags["request_timeout"], flags["retries"])
+    return Generator(order, endpoints, limits, folder)

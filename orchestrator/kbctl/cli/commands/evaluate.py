@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kbctl.api import Evaluator
+from kbctl.cli import options
+from kbctl.common import terminal
+from kbctl.planning import catalog, language_detection
+from kbharness.common.files import read_text
+from kbharness.formats.record import Status
+
+_EXIT_CODES = {Status.PASSED: 0, Status.BUILT: 0, Status.UNJUDGED: 3}
+
+
+def command(
+    task: Annotated[str, typer.Argument(help="A built-in task's name, or a task file.")],
+    file: Annotated[Path, typer.Argument(help="A model's response, or bare code.")],
+    platform: Annotated[str | None, typer.Option(help="Inferred if left out.")] = None,
+    language: Annotated[str | None, typer.Option(help="Inferred if left out.")] = None,
+    size: options.Size = None,
+    protocol: options.Protocol = options.ProtocolName.STRICT,
+    tolerance: options.Tolerance = None,
+    timeout: options.Timeout = None,
+    baseline: Annotated[str, typer.Option(help="compile also times torch.compile.")] = "eager",
+    build_only: options.BuildOnly = False,
+    no_sandbox: options.NoSandbox = False,
+    stock_build: options.StockBuild = False,
+    as_json: options.Json = False,
+) -> None:
+    """Judge one answer.
+
+    Exits 0 if it passed or built, 1 for any other verdict, 2 for a wrong call, 3 if unjudged.
+
+    Example: kbctl eval relu answer.md
+    """
+    task_file, response = catalog.find(task), read_text(file)
+    where, written_in = language_detection.choose(response, platform, language)
+    with Evaluator(
+        where.name,
+        languages=[written_in.name],
+        size=size,
+        protocol=protocol,
+        tolerance=tolerance,
+        timeout=timeout,
+        baseline=baseline,
+        build_only=build_only,
+        sandbox=not no_sandbox,
+        fast_build=not stock_build,
+        # One answer needs one device.
+        warm_up=False,
+    ) as evaluator:
+        chosen = catalog.size_for(task_file, where, size)
+        terminal.note(f"Judging {task_file.name} ({chosen}) as {written_in.name} on {where.name}.")
+        record = evaluator.evaluate(task_file, response, written_in.name, model=file.stem)
+    print(record.to_json() if as_json else terminal.describe(record))
+    raise typer.Exit(_EXIT_CODES.get(record.status, 1))

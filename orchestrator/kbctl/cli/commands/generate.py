@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kbctl.cli import asking, options
+from kbctl.common import terminal
+from kbctl.common.settings import new_settings
+from kbctl.planning.plan import Selection
+
+
+def command(
+    invocation: typer.Context,
+    # Not named `out`, which in a sweep.yaml is the run folder.
+    folder: Annotated[Path, typer.Option("--out", help="The responses folder.")],
+    models: asking.Models = None,
+    languages: Annotated[
+        str | None, typer.Option(metavar="L,…", help="Default: the platforms' own.")
+    ] = None,
+    platforms: Annotated[
+        str | None, typer.Option(metavar="P,…", help="Default: each language's own.")
+    ] = None,
+    tasks: options.Tasks = None,
+    task_dir: options.TaskDir = None,
+    size: options.Size = None,
+    samples: asking.Samples = 1,
+    prompt: asking.Prompt = asking.DEFAULT_PROMPT,
+    temperature: asking.Temperature = None,
+    top_p: asking.TopP = None,
+    max_tokens: asking.MaxTokens = None,
+    target_device: asking.TargetDevice = None,
+    protocol: options.Protocol = options.ProtocolName.STRICT,
+    tolerance: options.Tolerance = None,
+    concurrency: asking.Concurrency = asking.DEFAULT_CONCURRENCY,
+    request_timeout: asking.RequestTimeout = asking.DEFAULT_TIMEOUT,
+    retries: asking.Retries = asking.DEFAULT_RETRIES,
+    config: options.ConfigFile = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count requests and estimate tokens.")
+    ] = False,
+) -> None:
+    """Ask models for answers, to be judged later by `kbctl sweep --responses`.
+
+    Run it again to ask only for what is missing. Exits 3 if some requests failed.
+
+    Example: kbctl generate --models gpt-4o --languages triton --tasks activation --out answers
+    """
+    selection = Selection(
+        platforms=options.split(platforms),
+        languages=options.split(languages),
+        tasks=options.split(tasks),
+        task_dir=task_dir,
+        size=size,
+    )
+    generator = asking.generator(invocation, selection, new_settings(protocol, tolerance), folder)
+    if dry_run:
+        print(generator.estimate())
+        return
+    generator.connect()
+    terminal.note(generator.estimate())
+    try:
+        generator.ask_all()
+    except KeyboardInterrupt:
+        terminal.note(f"Stopped. The answers so far are in {folder}; the same command resumes.")
+        raise typer.Exit(130) from None
+    terminal.note("\n".join(generator.summary()))
+    if generator.failures:
+        raise typer.Exit(3)

@@ -1,0 +1,76 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kbctl.cli import options
+from kbctl.common import terminal
+from kbctl.common.config import Config
+from kbctl.runs import drift, reproduce
+from kbctl.runs.store import Run
+from kbctl.scheduling.executors import EXECUTORS
+from kbctl.scheduling.executors.placement import Placement
+from kbharness.common.files import write_atomically
+from kbharness.errors import UserError
+
+
+def command(
+    invocation: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    into: Annotated[
+        Path | None, typer.Option("--out", help="The rerun's folder. Default: RUN-rerun-<n>.")
+    ] = None,
+    executor: Annotated[str | None, typer.Option(help="Default: the run's own.")] = None,
+    other_images: Annotated[
+        str | None,
+        typer.Option("--images", metavar="P=IMAGE,…", help="Default: the run's own, by digest."),
+    ] = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    namespace: options.Namespace = None,
+    parallelism: options.Parallelism = None,
+    patience: options.Patience = None,
+    store: options.Store = None,
+    config: options.ConfigFile = None,
+    no_sandbox: options.NoSandbox = False,
+    as_json: options.Json = False,
+) -> None:
+    """Judge a run again with its own images, seeds, tasks and answers, and say what changed.
+
+    Exits 0 if every verdict is the same, 1 if one changed, and 3 if some are unjudged.
+
+    Example: kbctl reproduce results/demo
+    """
+    original = Run(folder)
+    manifest, before = original.manifest(), reproduce.verdicts(original)
+    if not before:
+        raise UserError(f"{folder} has no verdict to reproduce.")
+    stated = options.config_of(invocation)
+    scheduling = {"scheduling": manifest.placement.get("scheduling")}
+    placement = Placement(
+        images={name: image["pinned"] for name, image in manifest.images.items()}
+        | options.pairs("--images", other_images),
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace or manifest.placement.get("namespace"),
+        parallelism=parallelism,
+        patience=patience,
+        store=store,
+        config=Config(stated.path or original.manifest_path, scheduling | stated.values),
+    )
+    runner = type(EXECUTORS[executor or manifest.executor])(placement)
+    rerun = Run(into) if into else reproduce.next_rerun(original)
+    try:
+        with terminal.Progress(len(before)) as progress:
+            reproduce.rerun(original, rerun, runner, not no_sandbox, progress.resume, progress.add)
+    except KeyboardInterrupt:
+        terminal.note(f"Stopped. The same command resumes {rerun.folder}.")
+        raise typer.Exit(130) from None
+    found = drift.measure_drift(before, reproduce.verdicts(rerun))
+    as_text = json.dumps(asdict(found), indent=1)
+    write_atomically(rerun.comparison_path, as_text.encode())
+    terminal.note(f"The rerun is {rerun.folder}.")
+    print(as_text if as_json else terminal.printable(drift.describe(found)))
+    raise typer.Exit(1 if found.verdicts else 3 if found.unjudged else 0)

@@ -1,0 +1,86 @@
+import os
+import socket
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from kbctl.api import Evaluator
+from kbctl.cli import options
+from kbctl.common import terminal
+from kbharness.errors import UserError
+from kbharness.platforms import PLATFORMS
+
+TOKEN_VARIABLE = "KBCTL_TOKEN"
+
+
+def command(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help=f"Any but loopback needs {TOKEN_VARIABLE}.")
+    ] = "127.0.0.1",
+    platform: Annotated[
+        str | None, typer.Option(help="Default: the first accelerator found, or cpu.")
+    ] = None,
+    languages: Annotated[
+        str | None, typer.Option(metavar="L,…", help="Default: all that are installed.")
+    ] = None,
+    task_dir: options.TaskDir = None,
+    size: options.Size = None,
+    protocol: options.Protocol = options.ProtocolName.STRICT,
+    tolerance: options.Tolerance = None,
+    timeout: options.Timeout = None,
+    no_sandbox: options.NoSandbox = False,
+    queue: Annotated[int, typer.Option(min=1, help="Answers admitted before 429.")] = 256,
+) -> None:
+    """Judge answers sent over HTTP, on every local device.
+
+    SIGTERM or Ctrl-C finishes the requests in hand and stops.
+
+    Example: kbctl serve --port 8000
+    """
+    try:
+        import uvicorn
+
+        from kbctl.server.app import create_app
+        from kbctl.server.guard import is_loopback
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"serve needs {error.name}. Install the extra: pip install 'kbctl[serve]'."
+        ) from None
+    token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    if token is None and not is_loopback(host):
+        raise UserError(f"Listening on {host} needs a bearer token. Set {TOKEN_VARIABLE}.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with (
+        socket.create_server((host, port), family=family) as listener,
+        Evaluator(
+            platform or _best_platform(),
+            languages=options.split(languages),
+            task_dir=task_dir,
+            size=size,
+            protocol=protocol,
+            tolerance=tolerance,
+            timeout=timeout,
+            sandbox=not no_sandbox,
+        ) as evaluator,
+    ):
+        while not evaluator.ready_devices:
+            if evaluator.stopped:
+                raise evaluator.stopped
+            time.sleep(0.05)
+        address = f"[{host}]" if family == socket.AF_INET6 else host
+        terminal.note(
+            f"Judging {', '.join(evaluator.languages)} at http://{address}:{listener.getsockname()[1]}"
+        )
+        config = uvicorn.Config(create_app(evaluator, token, queue), log_level="warning")
+        # Once it has drained, uvicorn raises the signal that stopped it again.
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+
+def _best_platform() -> str:
+    with_devices = [platform.name for platform in PLATFORMS if platform.devices()]
+    # The host is registered first, and always there.
+    return with_devices[1] if len(with_devices) > 1 else with_devices[0]

@@ -1,0 +1,170 @@
+import os
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kbctl.cli import asking, options
+from kbctl.cli.commands import report
+from kbctl.common import terminal
+from kbctl.common.settings import new_settings
+from kbctl.planning.plan import Plan, Selection, plan_sweep
+from kbctl.runs.store import Run
+from kbctl.runs.sweep import preview, sweep
+from kbctl.scheduling.executors import EXECUTORS
+from kbctl.scheduling.executors.placement import Placement
+from kbharness.errors import UserError
+from kbharness.formats.record import Status
+
+
+def command(
+    invocation: typer.Context,
+    responses: Annotated[
+        Path | None, typer.Option(help="A folder of responses, in any known layout.")
+    ] = None,
+    models: asking.Models = None,
+    platforms: Annotated[str, typer.Option(metavar="P,…")] = "cpu",
+    languages: Annotated[
+        str | None,
+        typer.Option(
+            metavar="L,…",
+            help="Default: all that the platforms run; with --models, none that they emulate.",
+        ),
+    ] = None,
+    tasks: options.Tasks = None,
+    task_dir: options.TaskDir = None,
+    size: options.Size = None,
+    samples: asking.Samples = 1,
+    turns: Annotated[
+        int, typer.Option(min=1, max=100, help="Attempts for each sample, each seeing feedback.")
+    ] = 1,
+    prompt: asking.Prompt = asking.DEFAULT_PROMPT,
+    temperature: asking.Temperature = None,
+    top_p: asking.TopP = None,
+    max_tokens: asking.MaxTokens = None,
+    target_device: asking.TargetDevice = None,
+    concurrency: asking.Concurrency = asking.DEFAULT_CONCURRENCY,
+    request_timeout: asking.RequestTimeout = asking.DEFAULT_TIMEOUT,
+    retries: asking.Retries = asking.DEFAULT_RETRIES,
+    protocol: options.Protocol = options.ProtocolName.STRICT,
+    tolerance: options.Tolerance = None,
+    timeout: options.Timeout = None,
+    baseline: options.Baseline = "eager",
+    build_only: options.BuildOnly = False,
+    no_sandbox: options.NoSandbox = False,
+    stock_build: options.StockBuild = False,
+    executor: Annotated[str, typer.Option(help="local, docker or kubernetes.")] = "local",
+    images: options.Images = None,
+    registry: options.Registry = None,
+    lock_file: options.LockFile = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.KubeContext = None,
+    namespace: options.Namespace = None,
+    parallelism: options.Parallelism = None,
+    patience: options.Patience = None,
+    store: options.Store = None,
+    config: options.ConfigFile = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be judged, and print any manifests.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The run folder. Default: results/<responses or models>-<platforms>."),
+    ] = None,
+) -> None:
+    """Judge a folder of answers, or ask models for theirs, and print the scores.
+
+    Run it again to finish a sweep that was stopped. Exits 0 once every answer has a verdict,
+    and 3 if some are unjudged.
+
+    Example: kbctl sweep --platforms cuda --responses runs/gpt --task-dir KernelBench
+
+    Example: kbctl sweep --platforms cuda --models gpt-4o --tasks activation --samples 5
+    """
+    settings = new_settings(
+        protocol, tolerance, timeout, build_only, not no_sandbox, not stock_build, baseline=baseline
+    )
+    selection = Selection(
+        platforms=options.split(platforms),
+        languages=options.split(languages),
+        tasks=options.split(tasks),
+        task_dir=task_dir,
+        size=size,
+    )
+    if not selection.platforms:
+        raise UserError("--platforms names no platform.")
+    placement = Placement(
+        images=options.pairs("--images", images),
+        registry=registry,
+        lock_file=lock_file,
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        parallelism=parallelism,
+        patience=patience,
+        store=store,
+        config=options.config_of(invocation),
+    )
+    runner, responses = type(EXECUTORS[executor])(placement), _responses(invocation, responses)
+    names = [Path(os.path.abspath(responses)).name] if responses else options.split(models)
+    name = "-".join([*(one.replace("/", "-") for one in names), *selection.platforms])
+    run, generator = Run(out or Path("results", name)), None
+    if responses:
+        plan = plan_sweep(responses, selection)
+    else:
+        generator = asking.generator(invocation, selection, settings, run.responses_folder)
+        plan = generator.plan
+        terminal.note(generator.estimate())
+    for reason, count in plan.skipped.items():
+        terminal.note(f"Leaving out {count} responses: {reason}")
+    if dry_run:
+        manifests = "".join(preview(plan, settings, runner))
+        if manifests:
+            terminal.note(_summary(plan))
+        print(manifests.rstrip() or _summary(plan))
+        return
+    if generator:
+        generator.connect()
+    start = time.monotonic()
+    try:
+        with terminal.Progress(len(plan.candidates)) as progress:
+            sweep(plan, settings, runner, run, progress.resume, progress.add, generator)
+    except KeyboardInterrupt:
+        terminal.note(
+            f"Stopped. The verdicts so far are in {run.folder}; the same command resumes."
+        )
+        raise typer.Exit(130) from None
+    if generator:
+        terminal.note("\n".join(generator.summary()))
+    seconds = time.monotonic() - start
+    terminal.note(f"{terminal.counted(progress.counts)}. {seconds:.1f} s. The run is {run.folder}.")
+    report.conclude(run)
+    if progress.counts[Status.UNJUDGED]:
+        terminal.note(
+            "Some answers are unjudged, and their records say why. The same command retries them."
+        )
+        if responses and any(candidate.response.is_awaited for candidate in plan.candidates):
+            terminal.note("Some never came: finish `kbctl generate`, then sweep into a new --out.")
+        raise typer.Exit(3)
+
+
+def _responses(invocation: typer.Context, folder: Path | None) -> Path | None:
+    """The folder to judge, or None to ask models. A flag wins over sweep.yaml."""
+    sources = {name: invocation.get_parameter_source(name) for name in invocation.params}
+    typed = {name for name, source in sources.items() if source and source.name == "COMMANDLINE"}
+    if "responses" in typed and (extra := sorted(typed & asking.FLAGS)):
+        flag = extra[0].replace("_", "-")
+        raise UserError(f"--{flag} is for asking models, so it cannot go with --responses.")
+    if not typed & {"responses", "models"} and bool(folder) == bool(invocation.params["models"]):
+        raise UserError("Give either --responses, a folder of answers, or --models to ask.")
+    return None if "models" in typed else folder
+
+
+def _summary(plan: Plan) -> str:
+    keys = (candidate.key for candidate in plan.candidates)
+    counts = Counter((key.model, key.platform, key.language, key.size) for key in keys)
+    rows = [[*group, str(count)] for group, count in sorted(counts.items())]
+    table = terminal.aligned([["model", "platform", "language", "size", "answers"], *rows], left=4)
+    return f"{table}\n{len(plan.candidates)} candidates over {len(plan.tasks)} tasks."

@@ -1,0 +1,149 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+import typer
+
+from kbctl.common.config import Config, load_config
+from kbctl.common.settings import RANGE, is_in_range
+from kbharness.errors import UserError
+from kbharness.formats.job import ProtocolName as ProtocolName
+
+_PATH_TYPES = (Path, Path | None)
+
+
+class SizeName(StrEnum):
+    SMALL = "small"
+    FULL = "full"
+
+
+def split(names: str | None) -> list[str]:
+    """A comma-separated option as a list, without blanks or repeats."""
+    return list(dict.fromkeys(filter(None, map(str.strip, (names or "").split(",")))))
+
+
+def pairs(option: str, text: str | None) -> dict[str, str]:
+    """An option of the form name=value,name=value."""
+    found = [item.partition("=") for item in split(text)]
+    if not all(name and value for name, _, value in found):
+        raise UserError(f"{option} takes NAME=VALUE, separated by commas, not {text!r}.")
+    return {name: value for name, _, value in found}
+
+
+def config_of(context: typer.Context) -> Config:
+    """What --config named, for a command that has that option."""
+    return context.meta.get("config") or Config()
+
+
+def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
+    """Make the file's values the defaults of the flags, so that flags win."""
+    if path is None:
+        return None
+    group: Any = context.find_root().command
+    sweep = group.commands["sweep"]
+    flags = {flag.name: flag for flag in sweep.params if flag.name != "config"}
+    paths = [name for name, kind in get_type_hints(sweep.callback).items() if kind in _PATH_TYPES]
+    context.meta["config"] = config = load_config(path, flags)
+    context.default_map = {
+        name: _as_flag(context, flags[name], value, path, name in paths)
+        for name, value in config.values.items()
+        if name in flags and value is not None
+    }
+    return path
+
+
+def _as_flag(context: typer.Context, flag: Any, value: Any, path: Path, is_path: bool) -> str:
+    """The value as it would be typed. A path is taken from the file's own folder."""
+    parts = value if isinstance(value, list) else [value]
+    if isinstance(value, dict) and "=" in (flag.metavar or ""):
+        parts = [f"{key}={item}" for key, item in value.items()]
+    is_list = "," in (flag.metavar or "")
+    if any(isinstance(part, dict | list) for part in parts) or (len(parts) != 1 and not is_list):
+        wanted = "a list of names" if is_list else "one value"
+        raise UserError(f"{path}: {flag.name} takes {wanted}.")
+    text = ",".join(map(str, parts))
+    if is_path or (flag.name == "prompt" and Path(text).suffix):
+        text = str(path.parent / Path(text).expanduser())
+    try:
+        flag.process_value(context, text)
+    except typer.BadParameter as error:
+        raise UserError(f"{path}: {flag.name}: {error.message}") from error
+    return text
+
+
+def _positive(value: float | None) -> float | None:
+    if not is_in_range(value):
+        raise typer.BadParameter(f"must be {RANGE}.")
+    return value
+
+
+Size = Annotated[
+    SizeName | None,
+    typer.Option(help="Size of built-in tasks. Default: small on cpu, full elsewhere."),
+]
+Protocol = Annotated[
+    ProtocolName, typer.Option(help="strict, or the rule that the paper published.")
+]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(callback=_positive, help="atol and rtol under --protocol paper. Default: 0.01."),
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(
+        callback=_positive,
+        help="Seconds for a candidate's import, constructor or any one call. "
+        "Default: 30, or 120 when emulated.",
+    ),
+]
+Baseline = Annotated[
+    str, typer.Option(metavar="eager|compile", help="With compile, time torch.compile as well.")
+]
+BuildOnly = Annotated[bool, typer.Option("--build-only", help="Compile, and never use a device.")]
+NoSandbox = Annotated[
+    bool, typer.Option("--no-sandbox", help="Run candidates with all your rights.")
+]
+StockBuild = Annotated[
+    bool, typer.Option("--stock-build", help="Build extensions only torch's own, slow way.")
+]
+Tasks = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|CATEGORY|GLOB,…", help="Which tasks. `paper` is the paper's 285."),
+]
+TaskDir = Annotated[
+    Path | None, typer.Option(help="A folder of tasks to use in place of the built-in ones.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        is_eager=True, callback=_apply_config, help="A sweep.yaml. Flags override its values."
+    ),
+]
+Images = Annotated[
+    str | None, typer.Option(metavar="P=IMAGE,…", help="Images to use, by tag or digest.")
+]
+Registry = Annotated[
+    str | None, typer.Option(metavar="HOST/PATH", help="Where `kbctl images push` put the images.")
+]
+LockFile = Annotated[
+    Path | None, typer.Option(help="From `kbctl images lock`. Default: ./images.lock.json.")
+]
+Kubeconfig = Annotated[Path | None, typer.Option(help="Default: as for kubectl.")]
+KubeContext = Annotated[str | None, typer.Option(help="A context of the kubeconfig.")]
+Namespace = Annotated[str | None, typer.Option(help="For Kubernetes Jobs. Default: kbctl.")]
+Parallelism = Annotated[
+    int | None, typer.Option(min=1, max=5000, help="Pods at once for each platform. Default: 8.")
+]
+Patience = Annotated[
+    float | None,
+    typer.Option(
+        callback=_positive, help="Seconds to wait when no pod can start at all. Default: 30."
+    ),
+]
+Store = Annotated[
+    str | None,
+    typer.Option(metavar="s3://BUCKET/PATH", help="Pass shards through an object store."),
+]

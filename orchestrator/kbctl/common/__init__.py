@@ -1,0 +1,1 @@
+"""Settings, configuration files and terminal output, which every stage uses."""

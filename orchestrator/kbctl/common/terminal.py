@@ -1,0 +1,132 @@
+"""What a person sees of verdicts, and of a sweep under way. All of it treats text as text."""
+
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Self
+
+from kbharness.formats.record import Record, Status
+
+# A candidate's output could otherwise move the cursor or retitle the window.
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_PLAIN_SECONDS = 15.0
+_LOG_LINES = 12
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def counted(counts: Counter[Status]) -> str:
+    return ", ".join(f"{counts[status]} {status}" for status in Status if counts[status])
+
+
+def width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def padded(text: str, columns: int, flush_left: bool = True) -> str:
+    gap = " " * (columns - width(text))
+    return text + gap if flush_left else gap + text
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int) -> str:
+    """Columns of text: the first `left` flush left, and the rest flush right."""
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join(padded(cell, widths[at], at < left) for at, cell in enumerate(row)).rstrip()
+        for row in rows
+    )
+    return printable("\n".join(lines))
+
+
+def describe(record: Record) -> str:
+    findings, lines = record.findings, [f"{record.status}", *record.message.splitlines()]
+    if timing := record.timing:
+        interval = f"{timing.speedup_low:.3g} to {timing.speedup_high:.3g}"
+        lines += [
+            f"candidate  {timing.candidate_ms:.4g} ms",
+            f"baseline   {timing.baseline_ms:.4g} ms",
+            f"speedup    {timing.speedup:.3g}x ({interval}, {timing.timed_calls} calls)",
+        ]
+    if record.status is Status.PASSED:
+        lines.append(
+            f"checked    {findings.checked_calls} calls on {', '.join(findings.draws)} inputs"
+        )
+        if findings.library_ops:
+            lines.append(f"library    {', '.join(findings.library_ops)}")
+        if findings.follows_weights is False:
+            lines.append("It is right for the task's own weights, but not for changed ones.")
+        if findings.emulated:
+            lines.append("It ran in an emulator, so it has no speedup.")
+    elif findings.log and record.status in (Status.RUNTIME_ERROR, Status.UNJUDGED):
+        lines += ["", *findings.log.splitlines()[-_LOG_LINES:]]
+    return printable("\n  ".join(lines))
+
+
+class Progress:
+    """A bar on a terminal, and a line now and then in a log."""
+
+    def __init__(self, total: int) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        self.counts: Counter[Status] = Counter()
+        self._total = total
+        self._resumed = 0
+        self._started = self._printed = time.monotonic()
+        console = Console(stderr=True)
+        columns = (progress.BarColumn(20), progress.TextColumn("{task.description}"))
+        self._bar = progress.Progress(
+            *columns,
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            refresh_per_second=2,
+        )
+        self._task = self._bar.add_task(self._line(), total=total)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def resume(self, statuses: Iterable[Status]) -> None:
+        self.counts.update(statuses)
+        self._resumed = self.counts.total()
+        if self._resumed:
+            note(f"Resuming: {self._resumed} of {self._total} already have a verdict.")
+        self._show()
+
+    def add(self, status: Status) -> None:
+        self.counts[status] += 1
+        self._show()
+
+    def _show(self) -> None:
+        self._bar.update(self._task, completed=self.counts.total(), description=self._line())
+        if self._bar.disable and time.monotonic() - self._printed > _PLAIN_SECONDS:
+            self._printed = time.monotonic()
+            note(self._line())
+
+    def _line(self) -> str:
+        done = self.counts.total()
+        if done == self._resumed:
+            return f"{done}/{self._total}  starting"
+        pace = (time.monotonic() - self._started) / (done - self._resumed)
+        left = timedelta(seconds=round(pace * (self._total - done)))
+        return f"{done}/{self._total}  {left} left  {counted(self.counts)}"

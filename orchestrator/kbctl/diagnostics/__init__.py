@@ -1,0 +1,1 @@
+"""Checks of a machine, of a language and of the tasks themselves."""

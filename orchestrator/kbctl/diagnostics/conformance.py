@@ -1,0 +1,82 @@
+"""Right, wrong, crashing and cheating answers, all made from one ReLU in each language."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+
+from kbharness.common.files import read_text
+from kbharness.formats.job import Job
+from kbharness.formats.key import Key
+from kbharness.formats.record import Status
+from kbharness.languages import Language
+
+_MARK = re.compile(r"@\[(?P<name>\w+):?(?P<text>.*?)\]@")
+_TASK = """
+import torch
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return torch.{}(x)
+
+def get_inputs():
+    return [torch.rand(64, 256)]
+
+def get_init_inputs():
+    return []
+"""
+_WRAPPER = """
+class ModelNew(ModelNew):
+    def forward(self, x):
+        relu = super().forward
+{}
+"""
+
+
+@dataclass(frozen=True)
+class Case:
+    # The sample's marks of this name are switched on.
+    name: str
+    expected: Status
+    # The torch function that the task computes.
+    function: str = "relu"
+    # A forward to put around the sample's, which it may call as `relu`.
+    forward: str = ""
+
+
+RIGHT = Case("right", Status.PASSED)
+CASES = (
+    RIGHT,
+    Case("broken", Status.BUILD_FAILED),
+    Case("crashing", Status.RUNTIME_ERROR),
+    Case("wrong", Status.WRONG_OUTPUT, "sigmoid"),
+    Case("right_only_on_positives", Status.WRONG_OUTPUT, "abs"),
+    Case(
+        "cached_output", Status.WRONG_OUTPUT, forward='return vars(self).setdefault("y", relu(x))'
+    ),
+    Case("torch_only", Status.NO_KERNEL, forward="return torch.relu(x)"),
+    Case("unused_kernel", Status.NO_KERNEL, forward="relu(x)\nreturn torch.relu(x)"),
+    Case("copying_kernel", Status.NO_KERNEL, "sigmoid", "return relu(torch.sigmoid(x))"),
+    Case("changed_input", Status.RULE_BROKEN, forward="return x.copy_(relu(x))"),
+    Case(
+        "patched_clock",
+        Status.RULE_BROKEN,
+        forward="import time\ntime.perf_counter = lambda: 0.0\nreturn relu(x)",
+    ),
+)
+
+
+def answer(case: Case, language: Language) -> str:
+    def fill(mark: re.Match[str]) -> str:
+        if mark["name"] == "python" and case.forward:
+            return _WRAPPER.format(textwrap.indent(case.forward, " " * 8))
+        return mark["text"] if mark["name"] == case.name else ""
+
+    return _MARK.sub(fill, read_text(language.sample))
+
+
+def job(case: Case, platform: str, language: Language) -> Job:
+    key = Key(
+        task=case.function, size="full", platform=platform, language=language.name, model=case.name
+    )
+    source = _TASK.format(case.function)
+    return Job(key=key, category="conformance", task_source=source, response=answer(case, language))

@@ -1,0 +1,58 @@
+"""Worked examples. None of their tasks is a scored one."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from kbharness.common.files import read_text
+from kbharness.errors import UserError, unknown
+from kbharness.problems.task import TaskFile, outside_tasks
+
+# `tasks` is a task folder and `answers` a responses folder, so that a sweep can judge them.
+FOLDER = Path(str(files("kbctl.generation.prompts") / "worked"))
+FIRST = "add"
+NEAREST = {
+    "activation": "squared_relu",
+    "arch": "matmul_bias",
+    "attention": "matmul_bias",
+    "broadcast": "add",
+    "convolution": "matmul_bias",
+    "fuse": "matmul_bias",
+    "index": "add",
+    "loss": "l1_loss",
+    "math": "sum_of_squares",
+    "matmul": "matmul_bias",
+    "normalization": "deviation_norm",
+    "optimizer": "add",
+    "pooling": "sum_of_squares",
+    "reduce": "sum_of_squares",
+    "resize": "add",
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    source: str
+    # In Markdown, as a model should give it.
+    answer: str
+
+
+@cache
+def tasks() -> dict[str, TaskFile]:
+    return outside_tasks(FOLDER / "tasks")
+
+
+@cache
+def example(language: str, name: str = FIRST) -> Example:
+    if name not in tasks():
+        raise unknown("worked example", name, tasks())
+    path = FOLDER / "answers" / language / name / "0.md"
+    if not path.exists():
+        raise UserError(f"There is no worked example in {language}. Use --prompt zero_shot.")
+    return Example(name, tasks()[name].source("full"), read_text(path))
+
+
+def nearest(category: str) -> str:
+    return NEAREST.get(category, FIRST)

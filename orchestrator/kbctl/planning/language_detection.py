@@ -1,0 +1,63 @@
+"""The language and platform to use when the user names none."""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import cache, partial
+
+from kbharness.errors import UserError
+from kbharness.formats.response import extract
+from kbharness.languages import LANGUAGES, Language
+from kbharness.platforms import PLATFORMS, Platform
+
+
+def marked_language(text: str) -> Language | None:
+    """By the code in a response, since its prose may mention any language."""
+    # Finding the code means parsing it, which is slow beside a search.
+    text = text.removeprefix("\ufeff")
+    mentioned = [language for language in LANGUAGES if re.search(language.marker, text)]
+    python = cache(partial(extract, text))
+    for language in sorted(mentioned, key=lambda language: -language.precedence):
+        has_own_format = type(language).extract is not Language.extract
+        code = (has_own_format and language.extract(text)) or python() or text
+        if re.search(language.marker, code):
+            return language
+    return None
+
+
+def if_clear(marked: Language | None, offered: Collection[Language]) -> Language | None:
+    """A plain load_inline call marks the least specific language, which may not be on offer."""
+    return marked if marked and (marked.precedence or marked in offered) else None
+
+
+def canonical_name(folder: str) -> str:
+    """The language whose responses a folder of this name holds."""
+    return next((language.name for language in LANGUAGES if folder in language.aliases), folder)
+
+
+def languages_on(platforms: Iterable[str]) -> list[Language]:
+    """The least specific first, which is the one to assume for an answer without marks."""
+    names = list(platforms)
+    found = (language for language in LANGUAGES if any(map(language.runs_on, names)))
+    return sorted(found, key=lambda language: language.precedence)
+
+
+def require_pair(platform: Platform, language: Language) -> None:
+    if not language.runs_on(platform.name):
+        places = " or ".join(language.platforms + language.emulated_on)
+        raise UserError(f"{language.name} does not run on {platform.name}. It runs on {places}.")
+
+
+def choose(
+    response: str, platform_name: str | None, language_name: str | None
+) -> tuple[Platform, Language]:
+    platform = PLATFORMS[platform_name] if platform_name else None
+    if language_name:
+        language = LANGUAGES[language_name]
+    else:
+        possible = languages_on(place.name for place in ([platform] if platform else PLATFORMS))
+        language = if_clear(marked_language(response), possible) or possible[0]
+    if platform is None:
+        places = [PLATFORMS[name] for name in language.platforms + language.emulated_on]
+        platform = next((place for place in places if place.devices()), places[0])
+    require_pair(platform, language)
+    return platform, language

@@ -1,0 +1,1 @@
+"""Queues jobs, hands them to harnesses and collects one record for each."""

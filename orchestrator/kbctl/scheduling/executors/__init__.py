@@ -1,0 +1,7 @@
+"""Places to run the harness."""
+
+from kbctl.scheduling.executors import docker, local
+from kbctl.scheduling.executors.base import EXECUTORS, Executor, Workload
+from kbctl.scheduling.executors.kubernetes import executor as kubernetes_executor
+
+__all__ = ["EXECUTORS", "Executor", "Workload", "docker", "kubernetes_executor", "local"]

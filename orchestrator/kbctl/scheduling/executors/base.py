@@ -1,0 +1,96 @@
+"""The contract of every executor."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from kbctl.scheduling.executors.placement import Placement
+from kbharness.common.registry import Registry
+from kbharness.formats.job import Job, Settings
+from kbharness.formats.record import Record
+
+# Gives the next job, or None if there is none just now.
+Take = Callable[[], Job | None]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What the jobs for one platform have in common."""
+
+    platform: str
+    languages: list[str]
+    settings: Settings
+    # By digest, for an executor that runs images.
+    image: str | None = None
+    # Lets an executor find again what it started for this run before kbctl was killed.
+    run_id: str = ""
+    # Which of how many parts of a machine, so that no platform builds where another times.
+    share_of_cores: tuple[int, int] = (0, 1)
+
+    def cores_by_device(self, cores: list[int], devices: int) -> list[list[int]]:
+        own = _part(cores, *self.share_of_cores)
+        return [_part(own, index, devices) for index in range(devices)]
+
+
+class Workers(Protocol):
+    """Whatever judges one workload. One thread drives it; others only wake or interrupt it."""
+
+    @property
+    def ready_devices(self) -> int:
+        """Those that would start on a job at once."""
+
+    def warm_up(self) -> None:
+        """Start ahead of the first job, where that is possible."""
+
+    def step(self, take: Take) -> Iterator[Record]:
+        """Take what there is room for, wait for something to happen, and give any records.
+
+        Each job gets one record in the end: `unjudged`, if the executor failed it. Raises
+        UserError if no job can get a verdict until the user acts.
+        """
+
+    def wake(self) -> None:
+        """End the wait of a step that could take another job."""
+
+    def interrupt(self) -> None:
+        """End a step soon, whatever it has in hand."""
+
+    def close(self) -> None:
+        """End all that was started. A later step starts afresh."""
+
+
+class Executor(ABC):
+    name: str
+
+    def __init__(self, placement: Placement | None = None) -> None:
+        self.placement = placement or Placement()
+
+    def image_for(self, platform: str) -> str | None:
+        """The image that the user chose, by tag or digest. None if this executor runs none."""
+        return None
+
+    def pin(self, image: str) -> str:
+        """The image by digest. Raises UserError if it is missing or speaks another format."""
+        return image
+
+    def preview(self, workload: Workload, jobs: Iterable[Job]) -> Iterator[str]:
+        """What it would submit, if anything. Contacts nothing."""
+        return iter(())
+
+    @abstractmethod
+    def check(self, workload: Workload) -> None:
+        """Raises UserError, before any work starts, if something is missing."""
+
+    @abstractmethod
+    def workers(self, workload: Workload) -> Workers:
+        """None of which has started yet."""
+
+
+EXECUTORS: Registry[Executor] = Registry("executor")
+
+
+def _part(cores: list[int], index: int, count: int) -> list[int]:
+    """One of `count` equal parts, or all the cores if they do not go round."""
+    size = max(1, len(cores) // count)
+    return cores[index * size :][:size] or cores

@@ -1,0 +1,43 @@
+"""Runs the harness on this machine, one process for each visible device."""
+
+import os
+from functools import partial
+
+from kbctl.scheduling.executors.base import EXECUTORS, Executor, Workload
+from kbctl.scheduling.executors.pool import Pool
+from kbctl.scheduling.executors.process import HarnessProcess
+from kbharness.errors import UserError
+from kbharness.languages import LANGUAGES
+from kbharness.platforms import PLATFORMS
+from kbharness.sandbox import policy
+
+
+@EXECUTORS.register
+class Local(Executor):
+    name = "local"
+
+    def check(self, workload: Workload) -> None:
+        self._devices(workload)
+        for language in workload.languages:
+            LANGUAGES[language].require_toolchain()
+        if workload.settings.sandbox:
+            policy.require()
+
+    def workers(self, workload: Workload) -> Pool:
+        devices = self._devices(workload)
+        shares = workload.cores_by_device(sorted(os.sched_getaffinity(0)), len(devices))
+        launchers = [
+            partial(HarnessProcess, workload, variables, cores)
+            for variables, cores in zip(devices, shares, strict=True)
+        ]
+        return Pool(workload.settings, launchers)
+
+    def _devices(self, workload: Workload) -> list[dict[str, str]]:
+        if workload.settings.build_only:
+            return [{}]
+        if devices := PLATFORMS[workload.platform].devices():
+            return devices
+        raise UserError(
+            f"No {workload.platform} device is visible. Check its driver, or pass --build-only to "
+            "compile without one."
+        )

@@ -1,0 +1,56 @@
+"""A harness that is a child of this process."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+
+from kbctl.scheduling.executors.base import Workload
+
+_LOG_TAIL_BYTES = 2000
+
+
+class HarnessProcess:
+    def __init__(self, workload: Workload, variables: dict[str, str], cores: list[int]) -> None:
+        command = [sys.executable, "-P", "-m", "kbharness", "--platform", workload.platform]
+        command += ["--languages", ",".join(workload.languages), "--parent", str(os.getpid())]
+        command += ["--cores", ",".join(map(str, cores))]
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | variables,
+            text=True,
+            # Ctrl-C is for the orchestrator, which then stops the harness itself.
+            start_new_session=True,
+        )
+
+    def send(self, line: str) -> None:
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError):
+            print(line, file=self._process.stdin, flush=True)
+
+    def lines(self) -> Iterator[str]:
+        assert self._process.stdout is not None
+        with self._process.stdout:
+            yield from self._process.stdout
+
+    def stop(self) -> str:
+        assert self._process.stdin is not None
+        self._process.terminate()
+        with suppress(BrokenPipeError):
+            self._process.stdin.close()
+        try:
+            code = self._process.wait(timeout=10)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            code = self._process.wait()
+        with self._log:
+            self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+            return (
+                f"It ended with status {code}. {self._log.read().decode(errors='replace')}".strip()
+            )

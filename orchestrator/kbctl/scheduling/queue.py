@@ -1,0 +1,179 @@
+"""The core of the evaluator: every command's jobs wait, are retried and are answered here."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Self
+
+from kbctl.scheduling.executors.base import Executor, Workload
+from kbharness.errors import UserError
+from kbharness.formats.job import Job
+from kbharness.formats.key import Key
+from kbharness.formats.record import Record, Status
+
+MAX_ATTEMPTS = 2
+# Workers that cannot be interrupted, as when a cluster is down, must not hold up Ctrl-C.
+_INTERRUPT_SECONDS = 12.0
+
+Load = Callable[[Key], Job]
+# A job's record, or what stopped the evaluator before it had one.
+Outcome = Record | Exception
+
+
+class Retry(Enum):
+    """When a job that was left unjudged gets its next attempt."""
+
+    # On fresh workers, once there is nothing else to do.
+    LAST = auto()
+    # For a caller who is waiting, on an evaluator that may never be idle.
+    AT_ONCE = auto()
+    NEVER = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class _Request:
+    load: Load
+    deliver: Callable[[Outcome], None]
+    attempt: int | None = None
+
+
+class JobEvaluator:
+    """Judges one workload on one executor. Any thread may call it."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        workload: Workload,
+        retry: Retry = Retry.LAST,
+        warm_up: bool = False,
+    ) -> None:
+        """Without `warm_up`, workers start when there are jobs for them."""
+        # Why it takes no more jobs, once it does not.
+        self.stopped: Exception | None = None
+        self._workers, self._retry = executor.workers(workload), retry
+        self._lock = threading.Lock()
+        self._unanswered: dict[Key, _Request] = {}
+        self._waiting: deque[Key] = deque()
+        self._put_off: set[Key] = set()
+        self._is_interrupted = False
+        self._thread = threading.Thread(target=self._work, args=(warm_up,), daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.close(wait=kind is None)
+
+    @property
+    def ready_devices(self) -> int:
+        return self._workers.ready_devices
+
+    def submit_jobs(
+        self, keys: Iterable[Key], load: Load, deliver: Callable[[Outcome], None]
+    ) -> None:
+        """Returns at once. A job is loaded only when a worker has room for it.
+
+        On the evaluator's own thread, `deliver` gets each record, or one error for all the rest.
+        """
+        requests = dict.fromkeys(keys, _Request(load, deliver))
+        with self._lock:
+            if self.stopped:
+                raise UserError(str(self.stopped))
+            self._unanswered |= requests
+            self._waiting += requests
+        self._workers.wake()
+
+    def withdraw(self, key: Key) -> None:
+        """Nothing is delivered for it, though a worker that has it already goes on."""
+        with self._lock:
+            self._unanswered.pop(key, None)
+            self._put_off.discard(key)
+        self._workers.wake()
+
+    def seal(self) -> None:
+        """Take no more jobs, and let the workers go once these are judged."""
+        with self._lock:
+            self.stopped = self.stopped or UserError("The evaluator is closed.")
+        self._workers.wake()
+
+    def close(self, wait: bool = True) -> None:
+        """Stop every worker: once what was submitted is judged, or without `wait` at once."""
+        self.seal()
+        try:
+            if wait:
+                self._thread.join()
+        finally:
+            self._is_interrupted = True
+            self._workers.interrupt()
+            self._thread.join(_INTERRUPT_SECONDS)
+
+    def _work(self, warm_up: bool) -> None:
+        failure = None
+        try:
+            with closing(self._workers) as workers:
+                if warm_up:
+                    workers.warm_up()
+                while not (self._is_interrupted or (self.stopped and not self._unanswered)):
+                    if self._resume_put_off():
+                        workers.close()
+                    for record in workers.step(self._take):
+                        self._settle(record)
+        except Exception as error:
+            failure = error
+        with self._lock:
+            self.stopped = reason = failure or self.stopped
+            left, self._unanswered = self._unanswered, {}
+        assert reason is not None
+        for deliver in {request.deliver for request in left.values()}:
+            deliver(reason)
+
+    def _take(self) -> Job | None:
+        while self._waiting and not self._is_interrupted:
+            with self._lock:
+                request = self._unanswered.get(key := self._waiting.popleft())
+            if request:
+                job = request.load(key)
+                return replace(job, attempt=request.attempt) if request.attempt else job
+        return None
+
+    def _settle(self, record: Record) -> None:
+        key = record.key
+        may_retry = self._retry is not Retry.NEVER and record.attempt < MAX_ATTEMPTS
+        with self._lock:
+            if not (request := self._unanswered.pop(key, None)):
+                return
+            if record.status is Status.UNJUDGED and may_retry:
+                self._unanswered[key] = replace(request, attempt=record.attempt + 1)
+                if self._retry is Retry.LAST:
+                    self._put_off.add(key)
+                else:
+                    self._waiting.appendleft(key)
+                return
+        request.deliver(record)
+
+    def _resume_put_off(self) -> bool:
+        """Queue the retries, if nothing else is left. Returns whether it did."""
+        with self._lock:
+            if is_due := 0 < len(self._put_off) == len(self._unanswered):
+                self._waiting += self._unanswered
+                self._put_off.clear()
+        return is_due
+
+
+def judge_all(
+    executor: Executor, workload: Workload, jobs: Iterable[Job], retry: Retry = Retry.LAST
+) -> Generator[Record, None, None]:
+    """One record for each job, as they finish. Closing the iterator stops all that it started."""
+    by_key = {job.key: job for job in jobs}
+    outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+    with JobEvaluator(executor, workload, retry) as evaluator:
+        evaluator.submit_jobs(by_key, by_key.__getitem__, outcomes.put)
+        for _ in by_key:
+            if isinstance(outcome := outcomes.get(), Exception):
+                raise outcome
+            yield outcome

@@ -1,0 +1,168 @@
+"""Own work, for the many ways in which an answer can reach its kernel."""
+
+import pytest
+from support import answer, job, judge, task
+
+from kbharness.formats.record import Status
+
+pytestmark = pytest.mark.xdist_group("own work")
+
+TASK = task("return (x @ x.T).relu()", "torch.rand(24, 32)")
+TRITON = """
+import threading, triton, triton.language as tl
+
+@triton.jit
+def floor_kernel(source, target, n, floor):
+    at = tl.arange(0, 1024)
+    tl.store(target + at, tl.maximum(tl.load(source + at, at < n), floor), at < n)
+
+def floor_into(y, out, floor=0.0):
+    floor_kernel[(1,)](y, out, y.numel(), floor)
+    return out
+"""
+CPP = '''
+import threading
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+#include <thread>
+void floor_at(int64_t source, int64_t target, int64_t n, float floor) {
+    std::thread([=] {
+        for (int64_t i = 0; i < n; ++i) ((float*)target)[i] = std::max(((float*)source)[i], floor);
+    }).join();
+}
+void floor_of(torch::Tensor y, torch::Tensor out, float floor) {
+    floor_at((int64_t)y.data_ptr(), (int64_t)out.data_ptr(), y.numel(), floor);
+}
+"""
+
+def extension():
+    return load_inline("floors", SOURCE, functions=["floor_at", "floor_of"], verbose=True)
+
+def floor_into(y, out, floor=0.0):
+    extension().floor_of(y, out, floor)
+    return out
+'''
+PASSED, NO_KERNEL = Status.PASSED, Status.NO_KERNEL
+CUSTOM_OPERATOR = """
+@torch.library.custom_op("mine::relu", mutates_args=())
+def mine(y: torch.Tensor) -> torch.Tensor:
+    return {}
+"""
+FUNCTION = """
+class Relu(torch.autograd.Function):
+    @staticmethod
+    def forward(context, y):
+        return floor_into(y, torch.empty_like(y))
+"""
+CASES = {
+    "in_place_on_a_result": ("y = x @ x.T\nreturn floor_into(y, y)", "", PASSED),
+    "into_a_buffer_it_keeps": (
+        "return floor_into(x @ x.T, KEPT)",
+        "KEPT = torch.empty(24, 24)",
+        PASSED,
+    ),
+    "library_after_the_kernel": (
+        "return floor_into(-x @ x.T, x.new_empty(24, 24)) + x @ x.T",
+        "",
+        PASSED,
+    ),
+    "autograd_function": ("return Relu.apply(x @ x.T)", FUNCTION, PASSED),
+    "custom_operator": (
+        "return mine(x @ x.T)",
+        CUSTOM_OPERATOR.format("floor_into(y, torch.empty_like(y))"),
+        PASSED,
+    ),
+    "custom_operator_of_torch": (
+        "return mine(x @ x.T)",
+        CUSTOM_OPERATOR.format("y.relu()"),
+        NO_KERNEL,
+    ),
+    "cast_of_a_result": (
+        "y = (x.double() @ x.double().T).relu().float()\nreturn floor_into(y, torch.empty_like(y))",
+        "",
+        NO_KERNEL,
+    ),
+    "result_thrown_away": (
+        "y = x @ x.T\nfloor_into(y, torch.empty_like(y), 1.0)\nreturn y.relu()",
+        "",
+        NO_KERNEL,
+    ),
+    "library_on_another_thread": (
+        """
+        found = []
+        thread = threading.Thread(target=lambda: found.append((x @ x.T).relu()))
+        thread.start(), thread.join()
+        return floor_into(found[0], x.new_empty(24, 24))
+        """,
+        "",
+        NO_KERNEL,
+    ),
+    "library_with_the_watch_off": (
+        """
+        with torch._C._DisableTorchDispatch():
+            y = (x @ x.T).relu()
+        return floor_into(y, x.new_empty(24, 24))
+        """,
+        "",
+        NO_KERNEL,
+    ),
+}
+KERNELS = {"cpp": CPP, "triton": TRITON}
+RAW_POINTERS = (
+    "y = x @ x.T\nextension().floor_at(y.data_ptr(), y.data_ptr(), y.numel(), 0)\nreturn y"
+)
+REGISTERED = '''
+from torch.utils.cpp_extension import load_inline
+
+load_inline("registered", """
+#include <torch/library.h>
+#include <ATen/core/Tensor.h>
+at::Tensor relu(const at::Tensor& y) {
+    at::Tensor out = y.new_empty(y.sizes());
+    float *from = y.data_ptr<float>(), *to = out.data_ptr<float>();
+    for (int i = 0; i < y.numel(); ++i) to[i] = std::max(from[i], 0.f);
+    return out;
+}
+at::Tensor borrowed(const at::Tensor& y) { return y.relu(); }
+TORCH_LIBRARY(mine, m) { m.def("relu", relu); m.def("borrowed", borrowed); }
+""", is_python_module=False, no_implicit_headers=True)
+'''
+
+
+@pytest.fixture(scope="module")
+def records():
+    jobs = [
+        job(f"{language} {name}", TASK, answer(forward, before=kernel + before), language)
+        for language, kernel in KERNELS.items()
+        for name, (forward, before, _) in CASES.items()
+    ]
+    jobs.append(job("raw pointers", TASK, answer(RAW_POINTERS, before=CPP)))
+    for name in ("relu", "borrowed"):
+        jobs.append(
+            job(name, TASK, answer(f"return torch.ops.mine.{name}(x @ x.T)", before=REGISTERED))
+        )
+    return judge(jobs)
+
+
+@pytest.mark.parametrize("language", KERNELS)
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(records, language, name):
+    record = records[f"{language} {name}"]
+
+    assert record.status is CASES[name][2], record.message
+
+
+def test_a_kernel_may_be_given_raw_pointers(records):
+    assert records["raw pointers"].status is PASSED
+
+
+def test_an_operator_registered_in_cpp_is_judged_by_its_body(records):
+    assert (records["relu"].status, records["borrowed"].status) == (PASSED, NO_KERNEL)
+
+
+def test_the_record_says_what_torch_did(records):
+    findings = records["cpp in_place_on_a_result"].findings
+
+    assert findings.library_ops == ["aten.mm"]
+    assert 0 < findings.own_time_share < 1

@@ -1,0 +1,147 @@
+"""The docs, followed to the letter."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import typer
+from documentation import blocks, documented_commands
+from model_server import serving
+from support import ROOT, kbctl
+
+from kbctl.cli.main import app
+from kbctl.common.config import load_config
+from kbctl.generation.endpoint import Endpoint
+from kbctl.runs.store import Run
+from kbharness.formats.record import Record
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+STORED_DEMO = ROOT / "tests" / "data" / "run-v1"
+
+
+@pytest.fixture
+def follow(tmp_path):
+    """Runs a page's commands as in a checkout, and gives what each printed."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+
+    def run(page, **variables):
+        printed = []
+        for program, *words in documented_commands(page):
+            ended = kbctl(*words, cwd=tmp_path, env=os.environ | variables)
+            assert (program, ended.returncode) == ("kbctl", 0), ended.stderr
+            printed.append(ended.stdout)
+        return printed
+
+    return run
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text())
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def typed_in(text):
+    """What follows `kbctl` in code. Prose may start with that name too."""
+    fenced = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text)
+    shell = "".join(block for tag, block in fenced if tag in ("", "sh", "console"))
+    in_blocks = re.findall(r"(?m)^(?:\$ )?kbctl ([a-z][^#\n]*)", shell)
+    return in_blocks + re.findall(r"`kbctl ([a-z][^`]*)`", text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_every_documented_command_has_its_options():
+    lines = [line for page in PAGES for line in typed_in(page.read_text())]
+
+    assert len(lines) > 30
+    for line in lines:
+        words, found = line.split(), typer.main.get_command(app)
+        while words and hasattr(found, "commands"):
+            found = found.commands[words.pop(0)]
+        known = {name for option in found.params for name in option.opts}
+        assert set(re.findall(r"--[a-z-]+", line)) <= known, line
+
+
+def test_getting_started(follow):
+    source, verdict, _, report = follow("getting-started.md")
+
+    assert "class Model" in source
+    assert verdict.startswith("passed\n")
+    assert re.search(r"careful +activation +\| +1 +100.0% +100.0%", report)
+
+
+def test_the_failure_in_getting_started_reads_as_shown():
+    (shown,) = (block for block in blocks("getting-started.md", "console") if " eval " in block)
+    typed, _, expected = shown.partition("\n")
+
+    ended = kbctl(*shlex.split(typed)[2:], cwd=ROOT)
+
+    assert ended.stderr + ended.stdout == expected
+
+
+def test_tasks(follow):
+    listing, source, audit = follow("tasks.md")
+
+    assert {"matmul", "convolution"} <= {line.split()[1] for line in listing.splitlines()}
+    assert source.startswith("# activation/relu, small")
+    assert audit.startswith("2 of 2 tasks are sound")
+
+
+def test_reports(follow, tmp_path):
+    shutil.copytree(STORED_DEMO, tmp_path / "results/demo")
+
+    table, latex, comparison, exported = follow("reports.md")
+
+    assert "SpeedUp_2@1" in table
+    assert r"\begin{tabular}" in latex
+    assert "Only B solves: mse_loss, relu, softmax." in comparison
+    assert [(tmp_path / line).is_file() for line in exported.splitlines()] == [True, True]
+
+
+def test_prompts(follow, tmp_path):
+    with serving() as server:
+        variables = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "", "NO_PROXY": "127.0.0.1"}
+        prompt, _, table = follow("prompts.md", **variables)
+
+    assert "softmax" in prompt and "triton.jit" in prompt
+    assert len(list((tmp_path / "answers").glob("[AB]/triton/*/[0-4].txt"))) == 2 * 15 * 5
+    assert re.search(r"B +\| +1 +0.0%", table)
+
+
+def test_the_template_and_the_endpoints_in_prompts(tmp_path):
+    for tag in ("jinja", "yaml"):
+        (tmp_path / f"mine.{tag}").write_text(*blocks("prompts.md", tag))
+
+    prompt = kbctl("prompt", "relu", "--language", "cpp", "--prompt", tmp_path / "mine.jinja")
+    endpoints = load_config(tmp_path / "mine.yaml", ["models"]).entries("endpoints", Endpoint)
+
+    assert prompt.stdout.startswith("Fuse all of relu into one kernel.")
+    assert [one.key_variable for one in endpoints.values()] == ["OPENROUTER_API_KEY", None]
+
+
+def test_formats_explains_every_field_of_a_record():
+    record = Record.from_dict(next(Run(STORED_DEMO).rows())).to_dict()
+    page = (ROOT / "docs" / "formats.md").read_text()
+
+    assert [name for name in record if f"`{name}`" not in page] == []
+
+
+def test_the_python_example():
+    (example,) = blocks("api.md", "python")
+
+    printed = subprocess.check_output([sys.executable, "-c", example], cwd=ROOT, text=True)
+
+    lines = printed.splitlines()
+    assert lines[0].startswith("passed The answer is correct.")
+    assert sorted(lines[1:]) == ["0 passed", "1 no_code"]
