@@ -9,10 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from kbctl.runs.manifest import GROUP_FIELDS, Manifest
+from kbctl.runs.manifest import Manifest
 from kbctl.runs.store import Run
 from kbharness.formats.job import Settings
-from kbharness.formats.key import Key
+from kbharness.formats.key import GROUP_FIELDS, Key
 from kbharness.formats.record import Findings, Record, Status, text_hash
 
 MODELS, TASKS, SAMPLES = 20, 250, 100

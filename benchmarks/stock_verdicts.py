@@ -13,11 +13,10 @@ from pathlib import Path
 
 from kbctl.common.settings import new_settings
 from kbctl.planning.plan import Selection, plan_sweep
+from kbctl.runs.sweep import Answers
 from kbctl.scheduling.dispatch import workloads_of
 from kbctl.scheduling.executors import EXECUTORS
 from kbctl.scheduling.queue import judge_all
-from kbharness.common.files import read_text
-from kbharness.formats.job import Job
 from kbharness.formats.record import Record
 
 
@@ -52,15 +51,8 @@ def main() -> None:
     options = parser.parse_args()
     selection = Selection(platforms=[options.platform], task_dir=options.task_dir)
     plan = plan_sweep(options.answers, selection)
-    jobs = [
-        Job(
-            key=(key := candidate.key),
-            category=plan.tasks[key.task].category,
-            task_source=plan.tasks[key.task].source(key.size),
-            response=read_text(candidate.response.path),
-        )
-        for candidate in plan.candidates
-    ]
+    answers = Answers(plan)
+    jobs = list(map(answers.job, answers.latest))
     settings, sides = new_settings(build_only=options.build_only), []
     for fast_build in (True, False):
         (workload,) = workloads_of(

@@ -11,7 +11,7 @@ ENV PATH=/opt/venv/bin:${PATH} \
     KBCTL_VENDOR_ENV=/usr/local/Ascend/ascend-toolkit/set_env.sh
 
 ARG BASE
-ARG SCHEMA=1
+ARG SCHEMA=2
 ARG VERSION=0
 COPY harness/kbharness /opt/kbctl/source/kbharness
 COPY orchestrator/kbctl /opt/kbctl/source/kbctl

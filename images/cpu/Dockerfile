@@ -10,7 +10,7 @@ ENV PATH=/opt/venv/bin:${PATH} \
     KBCTL_BAKED_CACHE=/opt/kbctl/cache
 
 ARG BASE
-ARG SCHEMA=1
+ARG SCHEMA=2
 ARG VERSION=0
 COPY harness/kbharness /opt/kbctl/source/kbharness
 COPY orchestrator/kbctl /opt/kbctl/source/kbctl

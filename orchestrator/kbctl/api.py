@@ -50,6 +50,7 @@ class Evaluator(JobEvaluator):
         baseline: str = "eager",
         build_only: bool = False,
         sandbox: bool = True,
+        allow_read: Sequence[str | Path] = (),
         fast_build: bool = True,
         warm_up: bool = True,
     ) -> None:
@@ -62,7 +63,14 @@ class Evaluator(JobEvaluator):
         for name in self.languages:
             language_detection.require_pair(self._platform, LANGUAGES[name])
         settings = new_settings(
-            protocol, tolerance, timeout, build_only, sandbox, fast_build, baseline=baseline
+            protocol,
+            tolerance,
+            timeout,
+            build_only,
+            sandbox,
+            fast_build,
+            baseline=baseline,
+            allow_read=allow_read,
         )
         executor, workload = Local(), Workload(platform, self.languages, settings)
         executor.check(workload)

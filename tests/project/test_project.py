@@ -91,7 +91,7 @@ def test_a_run_of_format_1_opens_whole():
     scores = json.loads(kbctl("report", folder, "--format", "json").stdout)
 
     for row, record in zip(stored, opened, strict=True):
-        del row["feedback"]
+        del row["feedback"], row["schema"]
         assert row.items() <= record.items()
     assert {row["model"]: (row["compilation@1"], row["pass@1"]) for row in scores} == {
         "careful": (1, 1),

@@ -9,11 +9,11 @@ from kbctl.cli.main import app
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.store import Run
 from kbharness.formats.job import Settings
-from kbharness.formats.key import Key
+from kbharness.formats.key import LATER_FIELDS, Key
 from kbharness.formats.record import Findings, Record, Status, Timing, text_hash
 
 GROUP = {"model": "m", "platform": "cuda", "language": "cuda", "size": "full", "turn": 1}
-GROUP |= dict.fromkeys(("prompt", "temperature", "top_p"))
+GROUP |= dict.fromkeys(("prompt", "temperature", "top_p")) | LATER_FIELDS
 
 
 def _record(run, key, category, settings, text, outcome):

@@ -84,7 +84,8 @@ def test_a_run_without_records_has_no_scores(make_run, rows, cli, output):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"schema": 1', '"schema": 2', "line 1, has format version 2"),
+        ('"schema": 2', '"schema": 3', "line 1, has format version 3"),
+        ('"judge_revision": ', '"judge_revision": 9', "has a record from judge revision 9"),
         ('"passed"', '"great"', "line 1, is not a record"),
         ("{", "", "line 1, is not a record"),
         ('"task": "a"', '"task": "z"', "manifest does not list"),

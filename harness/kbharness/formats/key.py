@@ -12,27 +12,40 @@ _ALWAYS_ENCODED = (
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Key:
-    """Identifies one answer, and the form of the task that it is judged on."""
+class Group:
+    """What a set of answers has in common: who wrote them, how, and where they are judged.
 
-    task: str
-    size: str
+    A field that is added here reaches keys, manifests, stored records and reports.
+    """
+
+    model: str
     platform: str
     language: str
-    model: str
+    size: str
     prompt: str | None = None
     temperature: float | None = None
     top_p: float | None = None
-    sample: int = 0
     turn: int = 1
     precision: str = "fp32"
     shapes: str = "task"
     backward: bool = False
 
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Key(Group):
+    """Identifies one answer, and the form of the task that it is judged on."""
+
+    task: str
+    sample: int = 0
+
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> Self:
         """The key of a flat record."""
         return cls(**{name: data[name] for name in KEY_FIELDS})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields in the order in which records list them."""
+        return {name: getattr(self, name) for name in KEY_FIELDS}
 
     def encode(self) -> str:
         """The text from which seeds and hashes are derived.
@@ -45,9 +58,11 @@ class Key:
         return f"Key({', '.join(f'{name}={_literal(value)}' for name, value in values)})"
 
 
-KEY_FIELDS = tuple(item.name for item in fields(Key))
 # The fields that format 1 lacks, with the values that its keys are taken to have.
 LATER_FIELDS = {item.name: item.default for item in fields(Key) if item.name not in _ALWAYS_ENCODED}
+KEY_FIELDS = (*_ALWAYS_ENCODED, *LATER_FIELDS)
+KEY_TYPES: dict[str, Any] = {item.name: item.type for item in fields(Key)}
+GROUP_FIELDS = tuple(name for name in KEY_FIELDS if name in {item.name for item in fields(Group)})
 
 
 def _literal(value: object) -> str:

@@ -160,7 +160,8 @@ class Record:
     def to_dict(self) -> dict[str, Any]:
         """One flat object, so that a line of records.jsonl is a row of a table."""
         data = asdict(self)
-        key, timing, findings = data.pop("key"), data.pop("timing"), data.pop("findings")
+        del data["key"]
+        key, timing, findings = self.key.to_dict(), data.pop("timing"), data.pop("findings")
         timing = timing or dict.fromkeys(item.name for item in fields(Timing))
         return {"schema": SCHEMA, **key, **data, "feedback": self.feedback, **timing, **findings}
 

@@ -54,9 +54,13 @@ def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
     return path
 
 
-def _as_flag(context: typer.Context, flag: Any, value: Any, path: Path, is_path: bool) -> str:
+def _as_flag(context: typer.Context, flag: Any, value: Any, path: Path, is_path: bool) -> Any:
     """The value as it would be typed. A path is taken from the file's own folder."""
     parts = value if isinstance(value, list) else [value]
+    if flag.name == "allow_read":
+        if not all(part and isinstance(part, str) for part in parts):
+            raise UserError(f"{path}: allow_read takes a list of paths.")
+        return [str(path.parent / Path(part).expanduser()) for part in parts]
     if isinstance(value, dict) and "=" in (flag.metavar or ""):
         parts = [f"{key}={item}" for key, item in value.items()]
     is_list = "," in (flag.metavar or "")
@@ -104,6 +108,13 @@ Baseline = Annotated[
 BuildOnly = Annotated[bool, typer.Option("--build-only", help="Compile, and never use a device.")]
 NoSandbox = Annotated[
     bool, typer.Option("--no-sandbox", help="Run candidates with all your rights.")
+]
+AllowRead = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATH",
+        help="A file or folder that tasks and answers may read in the sandbox. May be repeated.",
+    ),
 ]
 StockBuild = Annotated[
     bool, typer.Option("--stock-build", help="Build extensions only torch's own, slow way.")

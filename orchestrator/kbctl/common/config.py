@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
+
 from kbharness.common.files import MAX_TEXT_BYTES, read_text
 from kbharness.errors import UserError, unknown
 
@@ -21,6 +23,8 @@ Entry = TypeVar("Entry")
 
 @dataclass(frozen=True)
 class Config:
+    """The contents of a sweep.yaml, and its path for error messages."""
+
     path: Path | None = None
     values: dict[str, Any] = field(default_factory=dict)
 
@@ -68,16 +72,13 @@ def read_yaml(path: Path, as_flags: bool = False) -> Any:
 
 def parse(kind: type[Entry], value: Any, where: str) -> Entry:
     """The dataclass `kind` from a mapping, with every key and type checked."""
-    import pydantic
-
     values = mapping(value, where)
     require_known(values, [item.name for item in fields(kind)], where)  # type: ignore[arg-type]
     try:
-        return pydantic.TypeAdapter(kind).validate_python(values)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join([where, *map(str, first["loc"])])
-        raise UserError(f"{place}: {first['msg'].removeprefix('Value error, ')}.") from error
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        reason, _, place = str(error).partition(" - at `$")
+        raise UserError(f"{where}{place.removesuffix('`')}: {reason}.") from error
 
 
 def mapping(value: Any, where: str) -> dict[str, Any]:

@@ -1,7 +1,11 @@
 """The harness's settings, from what a user asked for."""
 
+import os
 import secrets
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+from kbharness.common.files import cache_folder
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import ProtocolName, Settings
 
@@ -10,8 +14,41 @@ RANGE = "above 0 and below 1000000"
 
 
 def is_in_range(value: float | None) -> bool:
-    """Of a tolerance, or a number of seconds."""
+    """Whether a tolerance, or a number of seconds, is one that we accept."""
     return value is None or 0 < value < 1e6
+
+
+def readable_paths(
+    paths: Iterable[str | Path] | None, runs: Sequence[Path] = (), are_local: bool = True
+) -> tuple[str, ...]:
+    """The values of --allow-read as absolute paths, none of which exposes a run or the cache.
+
+    Paths that are not local name files in a pod, which checks them when it starts.
+    """
+    if isinstance(paths, str | Path):
+        paths = [paths]
+    found = []
+    for path in map(str, paths or ()):
+        if not (path if are_local else os.path.isabs(path)):
+            wanted = "a path" if are_local else "an absolute path in the pod"
+            raise UserError(f"--allow-read takes {wanted}, not {path!r}.")
+        found.append(os.path.abspath(os.path.expanduser(path)))
+        if are_local:
+            _require_harmless(found[-1], runs)
+    return tuple(dict.fromkeys(found))
+
+
+def _require_harmless(path: str, runs: Sequence[Path]) -> None:
+    if not os.path.exists(path):
+        raise UserError(f"--allow-read {path}: there is no such file or folder.")
+    private = [(run, "the run {}, whose secret gives away the inputs") for run in runs]
+    real = Path(path).resolve()
+    for folder, what in [*private, (cache_folder(), "the build cache {}")]:
+        if real.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(real):
+            raise UserError(
+                f"--allow-read {path} would let answers read {what.format(folder)}. "
+                "Name a narrower path, or keep that folder elsewhere."
+            )
 
 
 def new_settings(
@@ -23,6 +60,7 @@ def new_settings(
     fast_build: bool = True,
     own_work: bool = True,
     baseline: str = "eager",
+    allow_read: Iterable[str | Path] | None = None,
 ) -> Settings:
     if protocol not in list(ProtocolName):
         raise unknown("protocol", protocol, ProtocolName)
@@ -46,5 +84,6 @@ def new_settings(
         fast_build=fast_build,
         own_work=own_work,
         baseline=str(baseline),
+        allow_read=readable_paths(allow_read),
         secret=secrets.token_hex(16),
     )

@@ -41,6 +41,7 @@ def audit(
     platform: Platform,
     size: str | None,
     sandbox: bool,
+    allow_read: Iterable[str] = (),
 ) -> Iterator[Record]:
     """Under strict, with the own-work rule off. Each record's model names its answer."""
     native = (
@@ -49,7 +50,8 @@ def audit(
         if platform.name in language.platforms
     )
     language = next(native).name
-    workload = Workload(platform.name, [language], new_settings(sandbox=sandbox, own_work=False))
+    settings = new_settings(sandbox=sandbox, own_work=False, allow_read=allow_read)
+    workload = Workload(platform.name, [language], settings)
 
     def jobs() -> Iterator[Job]:
         for task in tasks:

@@ -11,19 +11,23 @@ from kbctl.planning.layouts import level_of
 from kbctl.reports.results import Results
 from kbctl.reports.series import Series, varying
 from kbharness.errors import UserError
+from kbharness.formats.key import LATER_FIELDS
 from kbharness.formats.record import Status
 
 Files = dict[Path, dict[str, Any]]
+
+# Neither benchmark has a place for these, so they name folders when they vary.
+_KEPT_APART = (*LATER_FIELDS, "judge_revision")
 
 
 def multikernelbench(results: Results) -> Files:
     """<language>/<strategy>/<temperature>-<top_p>/<model>/run<n>/result.json"""
     files: Files = defaultdict(dict)
-    several = varying(results.series, ["platform"])
+    apart = varying(results.series, ["platform", *_KEPT_APART])
     for series, record in _first_turn(results):
         sampling = f"{series.temperature or 0.0}-{series.top_p or 1.0}"
         parts = [series.language, series.prompt or "unknown", sampling, series.model]
-        folder = _folder(*([series.platform] if several else []), *parts, f"run{record['sample']}")
+        folder = _folder(*_names(series, apart), *parts, f"run{record['sample']}")
         status = Status(record["status"])
         entry = {
             "compiled": status.compiled,
@@ -42,7 +46,7 @@ def multikernelbench(results: Results) -> Files:
 def kernelbench(results: Results) -> Files:
     """<model>_<language>_level<n>/eval_results.json: a list of samples for each problem number."""
     files: Files = defaultdict(lambda: defaultdict(list))
-    settings = varying(results.series, ["platform", "prompt", "temperature", "top_p"])
+    settings = varying(results.series, ["platform", "prompt", "temperature", "top_p", *_KEPT_APART])
     for series, record in _first_turn(results):
         number = record["task"].rpartition("/")[2].partition("_")[0]
         if not number.isdecimal():
@@ -51,7 +55,7 @@ def kernelbench(results: Results) -> Files:
                 "none. Export a sweep of KernelBench's tasks, or use --format multikernelbench."
             )
         level = level_of(record["category"])
-        parts = [str(getattr(series, name)) for name in ("model", "language", *settings)]
+        parts = _names(series, ["model", "language", *settings])
         parts.append(record["category"] if level is None else f"level{level}")
         status = Status(record["status"])
         files[_folder("_".join(parts)) / "eval_results.json"][str(int(number))].append(
@@ -75,6 +79,11 @@ def kernelbench(results: Results) -> Files:
         }
         for path, problems in files.items()
     }
+
+
+def _names(series: Series, fields: list[str]) -> list[str]:
+    values = ((name, getattr(series, name)) for name in fields)
+    return [f"{name}-{value}" if name in _KEPT_APART else str(value) for name, value in values]
 
 
 def _first_turn(results: Results) -> Iterator[tuple[Series, dict[str, Any]]]:

@@ -8,10 +8,11 @@ from kbctl.reports import metrics
 from kbctl.reports.metrics import Scoring
 from kbctl.reports.results import Results
 from kbctl.reports.series import ENTRANT_FIELDS, describe, target_labels, varying
+from kbharness.formats.key import LATER_FIELDS
 
 _NAMED = 5
 # The usual value of a field, which goes without saying.
-_USUAL = {"turn": 1, "baseline": "eager"}
+_USUAL = {"turn": 1, "baseline": "eager", **LATER_FIELDS}
 
 
 def notes(results: Results, scoring: Scoring) -> list[str]:
@@ -34,7 +35,7 @@ def _some(names: "pd.Series[str]") -> str:
 
 def _conditions(results: Results, scoring: Scoring) -> Iterator[str]:
     series, first = results.series, results.series[0]
-    unsaid = {"model", *varying(series, ENTRANT_FIELDS)}
+    unsaid = {"model", "judge_revision", *varying(series, ENTRANT_FIELDS)}
     unsaid |= {name for name, usual in _USUAL.items() if getattr(first, name) == usual}
     if common := describe(first, (name for name in ENTRANT_FIELDS if name not in unsaid)):
         yield f"All rows: {common}."
@@ -42,6 +43,8 @@ def _conditions(results: Results, scoring: Scoring) -> Iterator[str]:
         yield f"{label}: {describe(one, ('size', 'device'))}."
         if " + " in (one.device or ""):
             yield f"{label} mixes devices within one run, so its speedups do too."
+    if varying(series, ["judge_revision"]):
+        yield "Revisions of the judge differ in their rules or timing, so each has its own rows."
     if any(one.emulated for one in series):
         yield "Emulated kernels have no speedup."
     if "turn" in scoring.by:

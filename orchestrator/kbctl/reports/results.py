@@ -11,26 +11,24 @@ import pandas as pd
 
 from kbctl.planning.layouts import level_of
 from kbctl.reports.series import Series
-from kbctl.runs.manifest import GROUP_FIELDS, Manifest
-from kbctl.runs.store import Run, StoredRecord
+from kbctl.runs.manifest import Manifest
+from kbctl.runs.store import STORED_FIELDS, Run
 from kbharness.errors import UserError
+from kbharness.formats.key import GROUP_FIELDS
 from kbharness.formats.record import Status
 
-
-class _Scored(StoredRecord):
-    """All that scores need of a record. Skipping the rest is what makes large runs quick."""
-
-    candidate_hash: str
-    emulated: bool
-    device: NotRequired[str | None]
-    speedup: float | None
-    speedup_over_compiled: NotRequired[float | None]
-    allclose_tolerance: NotRequired[float | None]
-    own_time_share: NotRequired[float | None]
-    roofline_share: NotRequired[float | None]
-    below_roofline: NotRequired[bool | None]
-
-
+# All that scores need of a record. Skipping the rest is what makes large runs quick.
+_SCORED_FIELDS = STORED_FIELDS | {
+    "candidate_hash": str,
+    "emulated": bool,
+    "device": NotRequired[str | None],
+    "speedup": float | None,
+    "speedup_over_compiled": NotRequired[float | None],
+    "allclose_tolerance": NotRequired[float | None],
+    "own_time_share": NotRequired[float | None],
+    "roofline_share": NotRequired[float | None],
+    "below_roofline": NotRequired[bool | None],
+}
 _MEASURES = (
     "speedup",
     "speedup_over_compiled",
@@ -45,6 +43,8 @@ _STATUS_CODES = {status: code for code, status in enumerate(Status)}
 
 @dataclass(frozen=True)
 class Results:
+    """The merged contents of one or more runs, from which every report is made."""
+
     runs: list[Run]
     series: list[Series]
     # A row for each task of each series: `series` (a place in the list above), `task`, `category`,
@@ -134,11 +134,16 @@ def _read(run: Run, manifest: Manifest) -> tuple[pd.DataFrame, list[Series]]:
     plan_rows = {cell: number for number, cell in enumerate(cells)}
     place_of = itemgetter("platform", "language", "emulated")
     places, labels, measures = set(), list[int](), list[float | None]()
-    for record in run.rows(_Scored):
+    for record in run.rows(_SCORED_FIELDS):
         if (plan_row := plan_rows.get(cell_of(record))) is None:
             raise UserError(
                 f"{run.records_path} has a record that its manifest does not list: "
                 f"{record['model']}, {record['language']}, {record['task']}."
+            )
+        if record["judge_revision"] != manifest.judge_revision:
+            raise UserError(
+                f"{run.records_path} has a record from judge revision {record['judge_revision']}, "
+                f"and its manifest states revision {manifest.judge_revision}."
             )
         places.add((*place_of(record), record.get("device")))
         status = _STATUS_CODES[record["status"]]
@@ -165,6 +170,7 @@ def _series(group: dict[str, Any], manifest: Manifest, places: set[tuple[Any, ..
         tolerance=settings.tolerance if settings.protocol == "paper" else None,
         baseline=settings.baseline,
         build_only=settings.build_only,
+        judge_revision=manifest.judge_revision,
         device=" + ".join(sorted({device for _, device in seen if device})) or None,
         emulated=any(emulated for emulated, _ in seen),
     )

@@ -4,26 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
+from kbharness.formats.key import Group
+
 
 @dataclass(frozen=True, kw_only=True)
-class Series:
-    """Results that differ in any of these fields are never pooled."""
+class Series(Group):
+    """A group of answers and how it was judged. Results that differ in a field are never pooled."""
 
-    model: str
-    platform: str
-    language: str
-    size: str
-    prompt: str | None
-    temperature: float | None
-    top_p: float | None
-    turn: int
     protocol: str
-    # Of the paper protocol; under strict it follows the task.
+    # Set under the paper protocol only. Under strict, the tolerance follows the task.
     tolerance: float | None
     baseline: str
     build_only: bool
     device: str | None
     emulated: bool
+    judge_revision: int
 
     @property
     def timed(self) -> bool:
@@ -70,6 +65,8 @@ def _phrase(name: str, value: object) -> str:
         return ""
     if value is True:
         return name.replace("_", " ")
+    if name == "judge_revision":
+        return f"judge revision {value}"
     if name in ("model", "platform", "language", "device"):
         return str(value)
     return f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from kbharness.formats.key import Key
@@ -14,6 +14,8 @@ _LINES_SHOWN = 30
 
 @dataclass
 class Drift:
+    """The differences between a run and its rerun, as comparison.json holds them."""
+
     compared: int = 0
     unjudged: int = 0
     verdicts: list[Row] = field(default_factory=list)
@@ -28,10 +30,10 @@ def measure_drift(original: dict[Key, Row], rerun: dict[Key, Row]) -> Drift:
         was, now = original[key], rerun[key]
         if was["status"] != now["status"]:
             change = {"was": was["status"], "now": now["status"], "message": now["message"]}
-            drift.verdicts.append(asdict(key) | change)
+            drift.verdicts.append(key.to_dict() | change)
         # Both are estimates, so the one may leave the other's interval by chance alone.
         elif was["speedup"] and now["speedup"] and not _overlap(was, now):
-            drift.timings.append(asdict(key) | {"was": _interval(was), "now": _interval(now)})
+            drift.timings.append(key.to_dict() | {"was": _interval(was), "now": _interval(now)})
     before, after = (_environment(rows[key] for key in shared) for rows in (original, rerun))
     for platform, what in sorted(before.keys() | after.keys()):
         old, new = sorted(before[platform, what]), sorted(after[platform, what])
@@ -86,6 +88,7 @@ def _environment(rows: Iterable[Row]) -> dict[tuple[str, str], set[str]]:
     seen: dict[tuple[str, str], set[str]] = defaultdict(set)
     for row in rows:
         facts = {"device": row["device"], "image": row["image_digest"], **row["versions"]}
+        facts["judge_revision"] = str(row["judge_revision"])
         for what, value in facts.items():
             if value:
                 seen[row["platform"], what].add(value)

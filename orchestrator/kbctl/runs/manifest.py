@@ -3,59 +3,59 @@
 import hashlib
 import secrets
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
+from types import GenericAlias
 from typing import Any, Self, TypedDict
+
+import msgspec
 
 from kbctl.planning import catalog
 from kbctl.planning.plan import Plan
+from kbctl.runs import migrations
 from kbharness.formats.job import Settings
-from kbharness.formats.key import KEY_FIELDS
-from kbharness.formats.record import SCHEMA, check_schema, text_hash
+from kbharness.formats.key import GROUP_FIELDS, KEY_TYPES
+from kbharness.formats.record import JUDGE_REVISION, SCHEMA, text_hash
 
-# What the candidates of one group have in common.
-GROUP_FIELDS = tuple(name for name in KEY_FIELDS if name not in ("task", "sample"))
-# These change how a verdict is reached but never the verdict, so a resumed run may differ in them.
-_FREE_SETTINGS = ("secret", "sandbox", "fast_build")
+# These say how this machine reaches a verdict, so a resumed run may differ in them.
+_FREE_SETTINGS = ("secret", "sandbox", "fast_build", "allow_read")
+
+
+def typed_dict(types: Mapping[str, Any]) -> Any:
+    """A TypedDict with these fields, for msgspec to check stored data against."""
+    return TypedDict("Stored", dict(types))  # type: ignore[operator]
 
 
 class _Task(TypedDict):
     category: str
-    # Of its source, by size.
+    # The hash of its source at each size.
     hashes: dict[str, str]
-    # The sizes at which it is.
+    # The sizes at which its output ignores its input.
     degenerate: list[str]
 
 
-class GroupFields(TypedDict):
-    """GROUP_FIELDS, as they are stored."""
-
-    size: str
-    platform: str
-    language: str
-    model: str
-    prompt: str | None
-    temperature: float | None
-    top_p: float | None
-    turn: int
-
-
-class _Group(GroupFields):
-    # Asked for each task.
-    samples: int
-    # Present, by task.
-    answers: dict[str, int]
-
-
-class _Contents(TypedDict):
-    tasks: dict[str, _Task]
-    groups: list[_Group]
+# `samples` is how many were asked for each task, and `answers` how many are present, by task.
+_GROUP = {name: KEY_TYPES[name] for name in GROUP_FIELDS} | {
+    "samples": int,
+    "answers": dict[str, int],
+}
+_CONTENTS = typed_dict(
+    {
+        "tasks": dict[str, _Task],
+        "groups": GenericAlias(list, typed_dict(_GROUP)),
+        "settings": Settings,
+        "judge_revision": int,
+    }
+)
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The settings, tasks and groups of answers of a run, fixed when the run begins."""
+
     settings: Settings
-    # Stored as `_Contents` describes.
+    # Stored as `_CONTENTS` describes.
     tasks: dict[str, dict[str, Any]]
     groups: list[dict[str, Any]]
     responses_hash: str
@@ -65,8 +65,10 @@ class Manifest:
     # By platform: the image `asked` for, and the same `pinned` by digest.
     images: dict[str, dict[str, str]] = field(default_factory=dict)
     placement: dict[str, Any] = field(default_factory=dict)
-    # Of a sweep that asks models: the settings that its answers share.
+    # For a sweep that asks models, the settings that its answers share.
     generation: dict[str, Any] | None = None
+    # Every verdict of the run comes from this revision of the judge.
+    judge_revision: int = JUDGE_REVISION
 
     @classmethod
     def of(cls, plan: Plan, settings: Settings) -> Self:
@@ -110,16 +112,14 @@ class Manifest:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """Raises ValueError, KeyError or TypeError if it is damaged."""
-        import msgspec
-
-        check_schema(data, "The run")
-        contents = msgspec.convert(data, _Contents)
+        data = migrations.manifest(data)
+        contents = msgspec.convert(data, _CONTENTS)
         sizes = {group["size"] for group in contents["groups"]}
         for name, task in contents["tasks"].items():
             if absent := sizes - task["hashes"].keys():
                 raise ValueError(f"the task {name} has no hash at the size {min(absent)}")
         parts = {item.name: data[item.name] for item in fields(cls) if item.name in data}
-        parts["settings"] = Settings(**data["settings"])
+        parts["settings"] = contents["settings"]
         return cls(**parts)
 
     def difference(self, other: "Manifest") -> str | None:

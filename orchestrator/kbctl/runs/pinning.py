@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.store import Run
-from kbctl.scheduling.dispatch import Dispatcher
+from kbctl.scheduling.dispatch import Dispatcher, joined
 from kbctl.scheduling.executors import Executor, Workload
 from kbctl.scheduling.queue import Load
 from kbharness.errors import UserError
@@ -28,7 +28,7 @@ class Preflight:
             except UserError as failure:
                 self._failures[platform] = failure
         if not self._images:
-            raise UserError(" ".join(dict.fromkeys(map(str, self._failures.values()))))
+            raise joined(self._failures.values())
 
     def commit(self, judged_platforms: set[str]) -> Manifest:
         """Put the images in the manifest. A platform that has verdicts cannot change its own."""
@@ -50,12 +50,13 @@ class Preflight:
         return manifest
 
     def dispatcher(self, manifest: Manifest, expected: Iterable[Key], load: Load) -> Dispatcher:
-        """For the run's workloads, each in its pinned image."""
+        """For the run's workloads, each in its pinned image and with the manifest's secret."""
         pinned = {platform: image["pinned"] for platform, image in self._images.items() if image}
-        workloads = [
-            in_image(replace(workload, run_id=manifest.run_id), pinned.get(workload.platform))
-            for workload in self._workloads
-        ]
+        workloads = []
+        for workload in self._workloads:
+            settings = replace(workload.settings, secret=manifest.settings.secret)
+            ours = replace(workload, run_id=manifest.run_id, settings=settings)
+            workloads.append(in_image(ours, pinned.get(workload.platform)))
         return Dispatcher(self._executor, workloads, self._failures, expected, load)
 
     def _resolve(self, platform: str, earlier: dict[str, str] | None) -> dict[str, str] | None:

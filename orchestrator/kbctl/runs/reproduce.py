@@ -3,21 +3,20 @@
 import itertools
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from kbctl.runs.pinning import Preflight
+from kbctl.runs.resume import Work
 from kbctl.runs.store import Run
-from kbctl.scheduling.dispatch import workloads_of
-from kbctl.scheduling.executors import Executor
 from kbharness.common.files import read_text
 from kbharness.errors import UserError
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
-from kbharness.formats.record import Status, text_hash
+from kbharness.formats.record import JUDGE_REVISION, Status, text_hash
+from kbharness.problems.task import SIZES, builtin_tasks
 
 Row = dict[str, Any]
 
@@ -31,39 +30,59 @@ def next_rerun(original: Run) -> Run:
     """The first that is not finished, so that the same command resumes one and never reuses one."""
     folder = original.folder.resolve()
     names = (f"{folder.name}-rerun-{number}" for number in itertools.count(1))
-    return next(run for name in names if not _is_finished(run := Run(folder.parent / name)))
+    return next(run for name in names if not _is_closed(run := Run(folder.parent / name)))
 
 
-def rerun(
-    original: Run,
-    into: Run,
-    executor: Executor,
-    sandbox: bool,
-    on_start: Callable[[list[Status]], None],
-    on_status: Callable[[Status], None],
-) -> None:
-    # A run may be a stranger's, so its manifest does not get to switch the sandbox off.
-    settings = replace(original.manifest().settings, sandbox=sandbox)
-    jobs = {job.key: job for job in _jobs(original)}
-    workloads = workloads_of(jobs, settings)
-    preflight = Preflight(executor, workloads, into)
-    with into.held():
-        _begin(original, into, sandbox)
-        done = into.settle()
-        manifest = preflight.commit({key.platform for key in done})
-        on_start(list(done.values()))
-        missing = [key for key in jobs if key not in done]
-        with (
-            into.appending() as append,
-            preflight.dispatcher(manifest, missing, jobs.__getitem__) as dispatcher,
-        ):
-            dispatcher.submit(missing)
-            for record in dispatcher.finish():
-                append(record)
-                on_status(record.status)
+class Rerun(Work):
+    """The candidates that have a verdict in `original`, to be judged again into `run`."""
+
+    def __init__(
+        self, original: Run, run: Run, sandbox: bool = True, allow_read: tuple[str, ...] = ()
+    ) -> None:
+        self._original, self._manifest, self.run = original, original.manifest(), run
+        # The original may be a stranger's, so only the user decides what its code may reach.
+        self.settings = replace(self._manifest.settings, sandbox=sandbox, allow_read=allow_read)
+        self._jobs = {job.key: job for job in _jobs(original)}
+
+    @property
+    def keys(self) -> Collection[Key]:
+        return self._jobs.keys()
+
+    def job(self, key: Key) -> Job:
+        return self._jobs[key]
+
+    def require_same_run(self) -> None:
+        is_original = self.run.manifest_path.samefile(self._original.manifest_path)
+        if is_original or self.run.manifest().settings.secret != self.settings.secret:
+            raise UserError(f"{self.run.folder} holds another run. Choose another --out.")
+
+    def begin(self) -> None:
+        if self.run.manifest_path.exists():
+            self.require_same_run()
+        else:
+            fresh = replace(
+                self._manifest,
+                settings=self.settings,
+                created=datetime.now(UTC).isoformat(timespec="seconds"),
+                run_id=secrets.token_hex(5),
+                images={},
+                judge_revision=JUDGE_REVISION,
+            )
+            self.run.save(fresh)
+        for name in ("tasks", self._original.responses_folder.name):
+            # The files' modes are not copied, since the original may be read-only.
+            shutil.copytree(
+                self._original.folder / name,
+                self.run.folder / name,
+                copy_function=shutil.copyfile,
+                dirs_exist_ok=True,
+            )
 
 
-def _is_finished(run: Run) -> bool:
+def _is_closed(run: Run) -> bool:
+    """Whether a rerun is finished, or was begun by another revision of the judge."""
+    if run.manifest_path.is_file() and run.manifest().judge_revision != JUDGE_REVISION:
+        return True
     return run.comparison_path.exists() and len(verdicts(run)) == sum(1 for _ in run.rows())
 
 
@@ -83,6 +102,7 @@ def _jobs(run: Run) -> Iterator[Job]:
             category=row["category"],
             task_source=tasks[row["task_hash"]],
             response=responses[row["candidate_hash"]],
+            trusted=_is_built_in(key, tasks[row["task_hash"]]),
         )
 
 
@@ -91,27 +111,6 @@ def _by_hash(folder: Path) -> dict[str, str]:
     return {text_hash(text := read_text(path)): text for path in paths if path.is_file()}
 
 
-def _begin(original: Run, into: Run, sandbox: bool) -> None:
-    manifest = original.manifest()
-    if into.manifest_path.exists():
-        found = into.manifest()
-        is_original = into.manifest_path.samefile(original.manifest_path)
-        if is_original or found.settings.secret != manifest.settings.secret:
-            raise UserError(f"{into.folder} holds another run. Choose another --out.")
-    else:
-        fresh = replace(
-            manifest,
-            settings=replace(manifest.settings, sandbox=sandbox),
-            created=datetime.now(UTC).isoformat(timespec="seconds"),
-            run_id=secrets.token_hex(5),
-            images={},
-        )
-        into.save(fresh)
-    for name in ("tasks", original.responses_folder.name):
-        # Not their modes: the original may be read-only.
-        shutil.copytree(
-            original.folder / name,
-            into.folder / name,
-            copy_function=shutil.copyfile,
-            dirs_exist_ok=True,
-        )
+def _is_built_in(key: Key, source: str) -> bool:
+    task = builtin_tasks().get(key.task)
+    return task is not None and key.size in SIZES and task.source(key.size) == source

@@ -2,16 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from kbctl.planning.layouts import SETTINGS_FILE
 from kbctl.planning.plan import Plan
-from kbctl.runs.manifest import GroupFields, Manifest
+from kbctl.runs import migrations
+from kbctl.runs.manifest import Manifest, typed_dict
 from kbharness.common.files import (
     MANIFEST_FILE,
     RESPONSES_FOLDER,
@@ -22,21 +25,17 @@ from kbharness.common.files import (
 )
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
-from kbharness.formats.key import Key
-from kbharness.formats.record import SCHEMA, Record, Status, check_schema
+from kbharness.formats.key import KEY_TYPES, Key
+from kbharness.formats.record import SCHEMA, Record, Status
 
-
-class StoredRecord(GroupFields):
-    """The least that a stored record must say: whose it is, and its status."""
-
-    schema: int
-    task: str
-    sample: int
-    status: Status
+# The least that a stored record must say: whose it is, who judged it, and its status.
+STORED_FIELDS = KEY_TYPES | {"schema": int, "judge_revision": int, "status": Status}
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run's folder, which may not exist yet. Runs of earlier formats are migrated as read."""
+
     folder: Path
 
     @property
@@ -57,7 +56,7 @@ class Run:
 
     @property
     def comparison_path(self) -> Path:
-        """Of a rerun: how it differs from its original."""
+        """Where a rerun says how it differs from its original."""
         return self.folder / "comparison.json"
 
     def task_path(self, name: str, size: str) -> Path:
@@ -77,33 +76,35 @@ class Run:
     def save(self, manifest: Manifest) -> None:
         write_atomically(self.manifest_path, json.dumps(manifest.to_dict(), indent=1).encode())
 
-    def rows(self, shape: Any = dict[str, Any]) -> Iterator[dict[str, Any]]:
+    def rows(self, types: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
         """Each record as a dict. A last line that a kill cut short is not one.
 
-        With a TypedDict as `shape`, only its fields are read, and their types are checked.
+        With `types`, only the fields that it names are read, and their types are checked.
         """
-        return (row for _, row in self._lines(shape))
+        return (row for _, row in self._lines(types))
 
-    def _lines(self, shape: Any) -> Iterator[tuple[bytes, dict[str, Any]]]:
-        import msgspec
-
+    def _lines(self, types: Mapping[str, Any] | None) -> Iterator[tuple[bytes, dict[str, Any]]]:
         if not self.records_path.exists():
             return
-        decode = msgspec.json.Decoder(shape).decode
+        schema = SCHEMA
+        decoder, migrate = _reader(schema, types, "")
         with self.records_path.open("rb", buffering=2**20) as file:
             for number, line in enumerate(file, start=1):
                 try:
-                    if (row := decode(line))["schema"] == SCHEMA:
-                        yield line, row
+                    if (row := decoder.decode(line))["schema"] == schema:
+                        yield line, migrate(row)
                         continue
                 except (ValueError, KeyError):
                     pass
-                # msgspec refuses a byte-order mark and half a surrogate pair, which json reads.
+                # The line is of another format than the one before it, or msgspec refuses it for
+                # a byte-order mark or half a surrogate pair, which json reads.
                 where = f"{self.records_path}, line {number},"
                 try:
                     if line.strip():
-                        check_schema(row := json.loads(line), where)
-                        yield line, msgspec.convert(row, shape)
+                        if (row := json.loads(line))["schema"] != schema:
+                            schema = row["schema"]
+                            decoder, migrate = _reader(schema, types, where)
+                        yield line, migrate(msgspec.convert(row, decoder.type))
                 except (ValueError, KeyError, TypeError) as error:
                     if line.endswith(b"\n") or b"\r" in line:
                         raise UserError(f"{where} is not a record: {_reason(error)}.") from error
@@ -125,22 +126,23 @@ class Run:
                 raise UserError(f"Another sweep is writing to {self.folder}.") from None
             yield
 
-    def begin(self, plan: Plan, settings: Settings) -> Settings:
-        """Create the run, or check that it is this sweep's. Returns settings with its secret."""
-        wanted = Manifest.of(plan, settings)
-        if not self.manifest_path.exists():
-            self.save(wanted)
-        manifest = self.manifest()
-        if difference := manifest.difference(wanted):
+    def require_same_sweep(self, wanted: Manifest) -> None:
+        if difference := self.manifest().difference(wanted):
             raise UserError(
                 f"{self.folder} holds another sweep: {difference}. Choose another --out."
             )
+
+    def begin(self, plan: Plan, settings: Settings) -> None:
+        """Create the run, or check that it is this sweep's, and copy in its tasks and answers."""
+        manifest = Manifest.of(plan, settings)
+        if not self.manifest_path.exists():
+            self.save(manifest)
+        self.require_same_sweep(manifest)
         for name, task in plan.tasks.items():
             for size in manifest.tasks[name]["hashes"]:
                 _keep(self.task_path(name, size), task.source(size).encode())
         if not plan.generation:
             self._copy_responses(plan)
-        return replace(settings, secret=manifest.settings.secret)
 
     def _copy_responses(self, plan: Plan) -> None:
         if plan.source and (stated := plan.source / SETTINGS_FILE).exists():
@@ -156,7 +158,7 @@ class Run:
         """Drop what is to be judged again, and return the verdicts that stand."""
         verdicts: dict[Key, Status] = {}
         dropped, standing_bytes, is_ended = set[int](), 0, True
-        for position, (line, row) in enumerate(self._lines(StoredRecord)):
+        for position, (line, row) in enumerate(self._lines(STORED_FIELDS)):
             if row["status"] == Status.UNJUDGED or (key := Key.of(row)) in verdicts:
                 dropped.add(position)
             else:
@@ -171,7 +173,7 @@ class Run:
 
     def _rewrite_without(self, dropped: set[int]) -> None:
         with replacing(self.records_path) as file:
-            for position, (line, _) in enumerate(self._lines(StoredRecord)):
+            for position, (line, _) in enumerate(self._lines(STORED_FIELDS)):
                 if position not in dropped:
                     file.write(line.rstrip() + b"\n")
             file.flush()
@@ -192,6 +194,17 @@ class Run:
 
         with self.records_path.open("ab", buffering=0) as file:
             yield append
+
+
+def _reader(
+    schema: object, types: Mapping[str, Any] | None, where: str
+) -> tuple[msgspec.json.Decoder[Any], Callable[[dict[str, Any]], dict[str, Any]]]:
+    """A decoder for the records of one format, and the migration of what it decodes."""
+    absent, migrate = migrations.for_records(schema, where)
+    if types is None:
+        return msgspec.json.Decoder(dict[str, Any]), migrate
+    stored = {name: kind for name, kind in types.items() if name not in absent}
+    return msgspec.json.Decoder(typed_dict(stored)), migrate
 
 
 def _keep(path: Path, content: bytes) -> None:

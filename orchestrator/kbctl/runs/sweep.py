@@ -1,15 +1,16 @@
 """Judges a plan's candidates into a run folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from kbctl.planning.plan import Candidate, Plan
 from kbctl.runs.manifest import Manifest
-from kbctl.runs.pinning import Preflight, in_image
+from kbctl.runs.pinning import in_image
+from kbctl.runs.resume import Session, Work
 from kbctl.runs.store import Run
-from kbctl.scheduling.dispatch import Dispatcher, workloads_of
+from kbctl.scheduling.dispatch import workloads_of
 from kbctl.scheduling.executors import Executor
 from kbharness.common.files import read_text
 from kbharness.formats.job import Job, Settings
@@ -22,85 +23,85 @@ if TYPE_CHECKING:
 _TRUNCATED = "The answer was truncated at the token limit."
 
 
-def sweep(
-    plan: Plan,
-    settings: Settings,
-    executor: Executor,
-    run: Run,
-    on_start: Callable[[list[Status]], None],
-    on_status: Callable[[Status], None],
-    generator: "Generator | None" = None,
-) -> None:
-    """Judge whatever has no verdict yet. `on_start` gets the statuses of those that have."""
-    answers = _Answers(plan, run)
-    preflight = Preflight(executor, workloads_of(answers.latest, settings), run)
-    with run.held():
-        settings = run.begin(plan, settings)
-        verdicts = run.settle()
-        manifest = preflight.commit({key.platform for key in verdicts})
-        on_start(list(verdicts.values()))
-        missing = answers.latest.keys() - verdicts.keys()
-        if generator:
-            for row in run.rows():
-                generator.hear(Key.of(row), row["feedback"])
-        dispatcher = preflight.dispatcher(manifest, missing, answers.job)
-        with run.appending() as append, dispatcher:
+class Sweep(Work):
+    """The candidates of a plan, read from a folder or asked of models as the sweep goes."""
 
-            def keep(record: Record) -> None:
-                if answers.latest[record.key].response.is_truncated():
-                    record = replace(record, message=f"{_TRUNCATED} {record.message}".strip())
-                append(record)
-                on_status(record.status)
-                if generator and record.status is not Status.UNJUDGED:
-                    generator.hear(record.key, record.feedback)
+    def __init__(
+        self, plan: Plan, settings: Settings, run: Run, generator: "Generator | None" = None
+    ) -> None:
+        self.settings, self.run = settings, run
+        self._plan, self._generator, self._answers = plan, generator, Answers(plan, run)
 
-            def judge(candidates: list[Candidate]) -> None:
-                answers.latest |= {candidate.key: candidate for candidate in candidates}
-                keys = [candidate.key for candidate in candidates if candidate.key in missing]
-                dispatcher.submit([key for key in keys if not answers.is_awaited(key)])
-                for job in map(answers.job, filter(answers.is_awaited, keys)):
-                    # An awaited answer's file says why it has not come.
-                    keep(job.record(settings, Status.UNJUDGED, job.response))
+    @property
+    def keys(self) -> Collection[Key]:
+        return self._answers.latest.keys()
 
-            if generator:
-                _judge_arrivals(generator, dispatcher, judge, keep)
-            else:
-                judge(plan.candidates)
-            for record in dispatcher.finish():
-                keep(record)
-        if generator:
-            final = Manifest.of(replace(plan, candidates=list(answers.latest.values())), settings)
-            run.save(replace(manifest, responses_hash=final.responses_hash))
+    def job(self, key: Key) -> Job:
+        return self._answers.job(key)
+
+    def require_same_run(self) -> None:
+        self.run.require_same_sweep(Manifest.of(self._plan, self.settings))
+
+    def begin(self) -> None:
+        self.run.begin(self._plan, self.settings)
+
+    def submit(self, session: Session) -> None:
+        answers = self._answers
+
+        def judge(candidates: list[Candidate]) -> None:
+            answers.latest |= {candidate.key: candidate for candidate in candidates}
+            keys = [candidate.key for candidate in candidates if candidate.key in session.missing]
+            session.dispatcher.submit([key for key in keys if not answers.is_awaited(key)])
+            for job in map(answers.job, filter(answers.is_awaited, keys)):
+                # An awaited answer's file says why it has not come.
+                session.keep(job.record(self.settings, Status.UNJUDGED, job.response))
+
+        if self._generator:
+            for row in self.run.rows():
+                self._generator.hear(Key.of(row), row["feedback"])
+            _judge_arrivals(self._generator, session, judge)
+        else:
+            judge(self._plan.candidates)
+
+    def receive(self, record: Record) -> Record:
+        if self._answers.latest[record.key].response.is_truncated():
+            record = replace(record, message=f"{_TRUNCATED} {record.message}".strip())
+        if self._generator and record.status is not Status.UNJUDGED:
+            self._generator.hear(record.key, record.feedback)
+        return record
+
+    def final_manifest(self, manifest: Manifest) -> Manifest:
+        if not self._generator:
+            return manifest
+        arrived = replace(self._plan, candidates=list(self._answers.latest.values()))
+        return replace(manifest, responses_hash=Manifest.of(arrived, self.settings).responses_hash)
 
 
 def _judge_arrivals(
-    generator: "Generator",
-    dispatcher: Dispatcher,
-    judge: Callable[[list[Candidate]], None],
-    keep: Callable[[Record], None],
+    generator: "Generator", session: Session, judge: Callable[[list[Candidate]], None]
 ) -> None:
     with generator.asking():
         judge([one for one in generator.plan.candidates if not one.response.is_awaited])
-        while generator.is_busy or dispatcher.is_busy:
+        while generator.is_busy or session.dispatcher.is_busy:
             judge(generator.arrivals())
-            for record in dispatcher.poll():
-                keep(record)
+            for record in session.dispatcher.poll():
+                session.keep(record)
         judge(generator.unasked)
 
 
 def preview(plan: Plan, settings: Settings, executor: Executor) -> Iterator[str]:
     """What the executor would submit for a new run."""
-    answers = _Answers(plan, run=None)
+    answers = Answers(plan)
     for workload in workloads_of(answers.latest, settings):
         named = in_image(replace(workload, run_id="dry-run"), executor.image_for(workload.platform))
         jobs = (answers.job(key) for key in answers.latest if key.platform == workload.platform)
         yield from executor.preview(named, jobs)
 
 
-class _Answers:
-    """Makes jobs: from the run's own copies, which nobody edits while it lasts, if there is one."""
+class Answers:
+    """Makes a plan's jobs. Given a run, it reads the run's copies, which nobody else edits."""
 
-    def __init__(self, plan: Plan, run: Run | None) -> None:
+    def __init__(self, plan: Plan, run: Run | None = None) -> None:
         # An answer that arrives replaces the candidate that awaited it.
         self.latest = {candidate.key: candidate for candidate in plan.candidates}
         self._tasks, self._run = plan.tasks, run

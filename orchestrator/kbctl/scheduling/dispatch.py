@@ -26,6 +26,11 @@ def workloads_of(keys: Iterable[Key], settings: Settings) -> list[Workload]:
     ]
 
 
+def joined(failures: Iterable[UserError]) -> UserError:
+    """One error that gives each distinct reason once."""
+    return UserError(" ".join(dict.fromkeys(map(str, failures))))
+
+
 class Dispatcher(ExitStack):
     """Gives one record for each key. Raises UserError only once every platform has failed."""
 
@@ -103,4 +108,4 @@ class Dispatcher(ExitStack):
         for key in self._unanswered.pop(platform, {}):
             yield self._load(key).record(settings, Status.UNJUDGED, str(failure))
         if len(self._failures) == len(self._workloads) and not self.is_busy:
-            raise UserError(" ".join(dict.fromkeys(map(str, self._failures.values()))))
+            raise joined(self._failures.values())

@@ -21,6 +21,7 @@ def command(
         typer.Option("--conformance", help="Judge wrong, crashing and cheating kernels as well."),
     ] = False,
     no_sandbox: options.NoSandbox = False,
+    allow_read: options.AllowRead = None,
     as_json: options.Json = False,
 ) -> None:
     """Check driver, toolkit, framework and device, then compile and run a kernel.
@@ -45,7 +46,7 @@ def command(
             if language
             else language_detection.languages_on([place.name]),
             cases=conformance.CASES if every_case else [conformance.RIGHT],
-            settings=new_settings(sandbox=not no_sandbox),
+            settings=new_settings(sandbox=not no_sandbox, allow_read=allow_read),
             platform_is_named=bool(platform),
             languages_are_named=bool(language),
         )

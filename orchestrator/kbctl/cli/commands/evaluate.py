@@ -25,6 +25,7 @@ def command(
     baseline: Annotated[str, typer.Option(help="compile also times torch.compile.")] = "eager",
     build_only: options.BuildOnly = False,
     no_sandbox: options.NoSandbox = False,
+    allow_read: options.AllowRead = None,
     stock_build: options.StockBuild = False,
     as_json: options.Json = False,
 ) -> None:
@@ -46,6 +47,7 @@ def command(
         baseline=baseline,
         build_only=build_only,
         sandbox=not no_sandbox,
+        allow_read=allow_read or (),
         fast_build=not stock_build,
         # One answer needs one device.
         warm_up=False,

@@ -8,12 +8,15 @@ import typer
 from kbctl.cli import options
 from kbctl.common import terminal
 from kbctl.common.config import Config
+from kbctl.common.settings import readable_paths
 from kbctl.runs import drift, reproduce
+from kbctl.runs.resume import resume
 from kbctl.runs.store import Run
 from kbctl.scheduling.executors import EXECUTORS
 from kbctl.scheduling.executors.placement import Placement
 from kbharness.common.files import write_atomically
 from kbharness.errors import UserError
+from kbharness.formats.record import JUDGE_REVISION
 
 
 def command(
@@ -35,6 +38,7 @@ def command(
     store: options.Store = None,
     config: options.ConfigFile = None,
     no_sandbox: options.NoSandbox = False,
+    allow_read: options.AllowRead = None,
     as_json: options.Json = False,
 ) -> None:
     """Judge a run again with its own images, seeds, tasks and answers, and say what changed.
@@ -49,9 +53,9 @@ def command(
         raise UserError(f"{folder} has no verdict to reproduce.")
     stated = options.config_of(invocation)
     scheduling = {"scheduling": manifest.placement.get("scheduling")}
+    replaced = options.pairs("--images", other_images)
     placement = Placement(
-        images={name: image["pinned"] for name, image in manifest.images.items()}
-        | options.pairs("--images", other_images),
+        images={name: image["pinned"] for name, image in manifest.images.items()} | replaced,
         kubeconfig=kubeconfig,
         context=context,
         namespace=namespace or manifest.placement.get("namespace"),
@@ -62,9 +66,23 @@ def command(
     )
     runner = type(EXECUTORS[executor or manifest.executor])(placement)
     rerun = Run(into) if into else reproduce.next_rerun(original)
+    readable = readable_paths(allow_read, [original.folder, rerun.folder], runner.shares_files)
+    work = reproduce.Rerun(original, rerun, not no_sandbox, readable)
+    if manifest.judge_revision != JUDGE_REVISION:
+        if any(map(runner.image_for, manifest.images.keys() - replaced.keys())):
+            raise UserError(
+                f"{folder} is pinned to images with revision {manifest.judge_revision} of the "
+                f"judge, which this kbctl (revision {JUDGE_REVISION}) cannot use. Build new ones "
+                "with `kbctl images build` and name them with --images, pass --executor local, or "
+                "use the kbctl that made the run."
+            )
+        terminal.note(
+            f"{folder} was judged by revision {manifest.judge_revision} of the judge, and the "
+            f"rerun uses revision {JUDGE_REVISION}. Verdicts and times may differ for that reason."
+        )
     try:
         with terminal.Progress(len(before)) as progress:
-            reproduce.rerun(original, rerun, runner, not no_sandbox, progress.resume, progress.add)
+            resume(work, runner, progress)
     except KeyboardInterrupt:
         terminal.note(f"Stopped. The same command resumes {rerun.folder}.")
         raise typer.Exit(130) from None

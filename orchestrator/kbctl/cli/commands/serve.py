@@ -32,6 +32,7 @@ def command(
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
     no_sandbox: options.NoSandbox = False,
+    allow_read: options.AllowRead = None,
     queue: Annotated[int, typer.Option(min=1, help="Answers admitted before 429.")] = 256,
 ) -> None:
     """Judge answers sent over HTTP, on every local device.
@@ -64,6 +65,7 @@ def command(
             tolerance=tolerance,
             timeout=timeout,
             sandbox=not no_sandbox,
+            allow_read=allow_read or (),
         ) as evaluator,
     ):
         while not evaluator.ready_devices:

@@ -1,6 +1,7 @@
 import os
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,10 +10,11 @@ import typer
 from kbctl.cli import asking, options
 from kbctl.cli.commands import report
 from kbctl.common import terminal
-from kbctl.common.settings import new_settings
+from kbctl.common.settings import new_settings, readable_paths
 from kbctl.planning.plan import Plan, Selection, plan_sweep
+from kbctl.runs.resume import resume
 from kbctl.runs.store import Run
-from kbctl.runs.sweep import preview, sweep
+from kbctl.runs.sweep import Sweep, preview
 from kbctl.scheduling.executors import EXECUTORS
 from kbctl.scheduling.executors.placement import Placement
 from kbharness.errors import UserError
@@ -54,6 +56,7 @@ def command(
     baseline: options.Baseline = "eager",
     build_only: options.BuildOnly = False,
     no_sandbox: options.NoSandbox = False,
+    allow_read: options.AllowRead = None,
     stock_build: options.StockBuild = False,
     executor: Annotated[str, typer.Option(help="local, docker or kubernetes.")] = "local",
     images: options.Images = None,
@@ -111,6 +114,8 @@ def command(
     names = [Path(os.path.abspath(responses)).name] if responses else options.split(models)
     name = "-".join([*(one.replace("/", "-") for one in names), *selection.platforms])
     run, generator = Run(out or Path("results", name)), None
+    readable = readable_paths(allow_read, [run.folder], runner.shares_files)
+    settings = replace(settings, allow_read=readable)
     if responses:
         plan = plan_sweep(responses, selection)
     else:
@@ -130,7 +135,7 @@ def command(
     start = time.monotonic()
     try:
         with terminal.Progress(len(plan.candidates)) as progress:
-            sweep(plan, settings, runner, run, progress.resume, progress.add, generator)
+            resume(Sweep(plan, settings, run, generator), runner, progress)
     except KeyboardInterrupt:
         terminal.note(
             f"Stopped. The verdicts so far are in {run.folder}; the same command resumes."

@@ -71,6 +71,7 @@ def audit_tasks(
     size: options.Size = None,
     answers: Annotated[str, typer.Option(metavar="A,…")] = ",".join(audit.ANSWERS),
     no_sandbox: options.NoSandbox = False,
+    allow_read: options.AllowRead = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print each record as a line of JSON.")
     ] = False,
@@ -87,7 +88,9 @@ def audit_tasks(
     for name in names or [answers]:
         if name not in audit.ANSWERS:
             raise unknown("answer", name, audit.ANSWERS)
-    records = audit.audit(chosen.values(), names, PLATFORMS[platform], size, not no_sandbox)
+    records = audit.audit(
+        chosen.values(), names, PLATFORMS[platform], size, not no_sandbox, allow_read or ()
+    )
     flawed, degenerate, findings = set[str](), set[str](), []
     with terminal.Progress(len(chosen) * len(names)) as progress:
         for record in records:

@@ -61,7 +61,11 @@ class Workers(Protocol):
 
 
 class Executor(ABC):
+    """A place where harnesses run, such as this machine, a Docker host or a cluster."""
+
     name: str
+    # Whether a path means the same file to its harnesses as it does on this machine.
+    shares_files = True
 
     def __init__(self, placement: Placement | None = None) -> None:
         self.placement = placement or Placement()

@@ -26,6 +26,9 @@ class Docker(Executor):
     name = "docker"
 
     def check(self, workload: Workload) -> None:
+        for path in workload.settings.allow_read:
+            if ":" in path:
+                raise UserError(f"--allow-read {path}: Docker cannot mount a path with a colon.")
         engine.connect().close()
         _devices(workload.platform, needs := self._needs(workload))
         for name in needs.host_variables:
@@ -122,6 +125,7 @@ def _options(
     memory: int,
 ) -> dict[str, Any]:
     files = sorted({*own_files, *_matching(needs.shared_files)})
+    mounts = dict.fromkeys([*_matching(needs.read_only_mounts), *workload.settings.allow_read])
     memory = needs.memory_gib * _GIB if needs.memory_gib else memory
     request = {"Driver": needs.driver, "DeviceIDs": [str(index)], "Capabilities": [["gpu"]]}
     harness = ["--platform", workload.platform, "--languages", ",".join(workload.languages)]
@@ -152,6 +156,6 @@ def _options(
             "devices": [f"{path}:{path}:rw" for path in files],
             "group_add": sorted({os.stat(path).st_gid for path in files} - {0}),
             "device_requests": [request] if needs.driver else [],
-            "binds": [f"{path}:{path}:ro" for path in _matching(needs.read_only_mounts)],
+            "binds": [f"{path}:{path}:ro" for path in mounts],
         },
     }

@@ -3,6 +3,7 @@
 import os
 from functools import partial
 
+from kbctl.common.settings import readable_paths
 from kbctl.scheduling.executors.base import EXECUTORS, Executor, Workload
 from kbctl.scheduling.executors.pool import Pool
 from kbctl.scheduling.executors.process import HarnessProcess
@@ -20,6 +21,8 @@ class Local(Executor):
         self._devices(workload)
         for language in workload.languages:
             LANGUAGES[language].require_toolchain()
+        # In a pod, this is the first look at the paths.
+        readable_paths(workload.settings.allow_read)
         if workload.settings.sandbox:
             policy.require()
 

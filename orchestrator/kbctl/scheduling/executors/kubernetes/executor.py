@@ -29,6 +29,7 @@ _EXAMPLE_REGISTRY = "registry.example/kbctl"
 @EXECUTORS.register
 class Kubernetes(Executor):
     name = "kubernetes"
+    shares_files = False
     uses_this_machine = False
 
     def __init__(self, placement: Placement | None = None) -> None:
