@@ -13,6 +13,8 @@ import torch
 from torch.utils import cpp_extension
 
 from kbharness.build.extension import Built, Extension
+from kbharness.compat.devices import is_built_with_xpu
+from kbharness.compat.extensions import find_sycl_again, linker_flags, write_ninja_file
 from kbharness.platforms.cuda import toolkit_home
 
 _SOURCE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".cu", ".sycl"}
@@ -63,30 +65,24 @@ def write_project(extension: Extension, folder: Path) -> Path:
     defines = ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"] if compile_only else []
     absent = {"-lc10_cuda", "-ltorch_cuda"} if compile_only else set()
     if extension.with_sycl:
-        cpp_extension.SYCL_HOME = cpp_extension._find_sycl_home()
+        find_sycl_again()
         # SPIR-V only, which the driver finishes at the first launch on whatever device it has.
         os.environ["TORCH_XPU_ARCH_LIST"] = ""
-        absent |= set() if torch.xpu._is_compiled() else {"-lc10_xpu", "-ltorch_xpu"}
+        absent |= set() if is_built_with_xpu() else {"-lc10_xpu", "-ltorch_xpu"}
 
-    sources = sources_of(extension)
-    kinds = {
-        "with_cuda": extension.with_cuda,
-        "with_sycl": extension.with_sycl,
-        "is_standalone": False,
-    }
     # torch does not quote its own folders, and the commands go through a shell.
-    ldflags = cpp_extension._prepare_ldflags([], verbose=False, **kinds)
-    ldflags = [*extension.ldflags, *map(shlex.quote, ldflags)]
-    cpp_extension._write_ninja_file_to_build_library(
-        path=str(folder / "build.ninja"),
-        name=extension.name,
-        sources=[str(folder / name) for name in sources],
-        extra_cflags=defines + extension.cflags,
-        extra_cuda_cflags=defines + extension.cuda_cflags,
-        extra_sycl_cflags=extension.sycl_cflags,
-        extra_ldflags=[flag for flag in ldflags if flag not in absent],
-        extra_include_paths=extension.include_paths,
-        **kinds,
+    torch_flags = map(shlex.quote, linker_flags(extension.with_cuda, extension.with_sycl))
+    write_ninja_file(
+        folder / "build.ninja",
+        extension.name,
+        [folder / name for name in sources_of(extension)],
+        cflags=defines + extension.cflags,
+        cuda_cflags=defines + extension.cuda_cflags,
+        sycl_cflags=extension.sycl_cflags,
+        ldflags=[flag for flag in (*extension.ldflags, *torch_flags) if flag not in absent],
+        include_paths=extension.include_paths,
+        with_cuda=extension.with_cuda,
+        with_sycl=extension.with_sycl,
     )
     return folder / f"{extension.name}.so"
 

@@ -1,17 +1,16 @@
 """Takes over torch's `load_inline` and `load`, so that the judge builds and the candidate loads."""
 
-import inspect
 import os
 import tempfile
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from torch.utils import cpp_extension
-
 from kbharness.build.compiler import load_library
 from kbharness.build.extension import Extension
+from kbharness.compat.extensions import take_over_builds
 from kbharness.languages import Language, Session
 from kbharness.sandbox.channel import Channel
 
@@ -27,15 +26,11 @@ class Extensions:
         self._channel = channel
         self._language = language
         self._session = session
-        self._signature = inspect.signature(cpp_extension._jit_compile)
         self._loaded: dict[str, ModuleType | str] = {}
-        # Both entry points end here, once torch has assembled the sources in its usual way.
-        cpp_extension._jit_compile = self._jit_compile
-        cpp_extension.remove_extension_h_precompiler_headers = lambda: None
-        cpp_extension._check_and_build_extension_h_precompiler_headers = lambda *_: None
+        take_over_builds(self._build)
 
-    def _jit_compile(self, *args: Any, **kwargs: Any) -> ModuleType | str:
-        extension = self._language.instrument(_extension(self._signature.bind(*args, **kwargs)))
+    def _build(self, arguments: Mapping[str, Any]) -> ModuleType | str:
+        extension = self._language.instrument(_extension(arguments))
         # A call inside forward repeats, and torch too builds only once.
         key = repr(extension)
         if key not in self._loaded:
@@ -60,8 +55,7 @@ def request_build(channel: Channel, extension: Extension) -> tuple[bytes, Path]:
     return channel.blob, Path(reply["kit"])
 
 
-def _extension(call: inspect.BoundArguments) -> Extension:
-    given = call.arguments
+def _extension(given: Mapping[str, Any]) -> Extension:
     sources = [Path(source) for source in given["sources"]]
     includes = [Path(folder).absolute() for folder in given["extra_include_paths"] or []]
     # The compiler has a folder of its own, so headers that the candidate wrote travel with it.

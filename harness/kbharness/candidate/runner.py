@@ -17,11 +17,11 @@ from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.candidate.attribution.provenance import Provenance
 from kbharness.candidate.attribution.untraced import RegisteredOperators
 from kbharness.candidate.attribution.values import KnownValues
-from kbharness.candidate.attribution.watch import LIBRARY_NAMESPACES
 from kbharness.candidate.extensions import Extensions, request_build
 from kbharness.candidate.tampering import Seal
 from kbharness.candidate.weights import copy_weights
 from kbharness.common import packing
+from kbharness.compat.dispatch import python_overrides_off
 from kbharness.formats.response import ENTRY
 from kbharness.languages import LANGUAGES, Session
 from kbharness.platforms import PLATFORMS, Device
@@ -190,7 +190,7 @@ class Runner:
     def collect(self) -> Message:
         """Hand over the output as it stands, and say whether anything was still working on it."""
         output, self._output = self._output, None
-        with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        with python_overrides_off():
             outline = packing.pack(self._device.download(output), self._buffers["outputs"])
             if self._inputs is not self._shared_inputs:
                 # The judge must see what the call did to its inputs.
@@ -215,7 +215,7 @@ class Runner:
         traceable = self._language.traces_memory and not self._device.hosted
         kind = Provenance if traceable else KnownValues
         watcher = self._session.watcher = kind(self._device, given, self._constants, knock_out)
-        registered = RegisteredOperators(watcher, LIBRARY_NAMESPACES)
+        registered = RegisteredOperators(watcher)
         try:
             with (
                 self._language.watching(self._session),

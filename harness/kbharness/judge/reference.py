@@ -9,15 +9,23 @@ from types import ModuleType
 from typing import Any, Self
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from kbharness.common.packing import plain, tensors
+from kbharness.compat.dispatch import OperatorMode
+from kbharness.compat.operators import INDEX_PUT
+from kbharness.compat.tensors import (
+    buffer_table,
+    has_running_statistics,
+    map_tensors,
+    module_attributes,
+    write_count,
+)
 from kbharness.platforms import Device
 from kbharness.problems import models
 from kbharness.problems.cost import Counter
 
 # Operators that let the last of several writes to one place win.
-_OVERWRITING = {"index_copy", "scatter", "index_put", "_index_put_impl", "put"}
+_OVERWRITING = {"index_copy", "scatter", "index_put", INDEX_PUT, "put"}
 _DISCONTINUOUS = {
     *("gt", "ge", "lt", "le", "eq", "ne", "sign", "sgn", "floor", "ceil", "round", "trunc"),
     *("frac", "remainder", "fmod", "floor_divide", "threshold", "hardshrink", "heaviside"),
@@ -86,7 +94,7 @@ class Reference:
     def study(self, inputs: list[Any]) -> None:
         """Learn what kind of task this is from one call, which is also the warm-up."""
         given, state = tensors(inputs), models.weights(self.model)
-        versions = [tensor._version for tensor in (*given, *state.values())]
+        versions = [write_count(tensor) for tensor in (*given, *state.values())]
         generators = (torch.default_generator, self._device.generator)
         randomness = [generator.get_state() for generator in generators]
         before = _stamp(self.model)
@@ -98,7 +106,7 @@ class Reference:
         self.is_flat = bool(floats) and all(bool(part.min() == part.max()) for part in floats)
         self.has_memory = _stamp(self.model) != before
         names = [*range(len(given)), *state]
-        after = [tensor._version for tensor in (*given, *state.values())]
+        after = [write_count(tensor) for tensor in (*given, *state.values())]
         changed = [
             name for name, old, new in zip(names, versions, after, strict=True) if old != new
         ]
@@ -143,18 +151,16 @@ class Reference:
         place = self._device.torch_device
         state = {tensor.data_ptr() for _, tensor in models.named_state(self.model)}
         # An output that is the model's own state would change with the next call.
-        kept = tree_map_only(
-            torch.Tensor, lambda part: part.to(place, copy=part.data_ptr() in state), output
-        )
+        kept = map_tensors(lambda part: part.to(place, copy=part.data_ptr() in state), output)
         return Result.of(kept, inputs, self.written)
 
     def _protected(self, inputs: list[Any]) -> list[Any]:
-        return list(tree_map_only(torch.Tensor, torch.clone, inputs)) if self.written else inputs
+        return list(map_tensors(torch.clone, inputs)) if self.written else inputs
 
     def _saved_state(self) -> Callable[[], None]:
         """A function that puts back every attribute and changing tensor of the model."""
         modules = self.model.modules() if isinstance(self.model, torch.nn.Module) else ()
-        tables = [(t, dict(t)) for module in modules for t in (vars(module), module._buffers)]
+        tables = [(t, dict(t)) for module in modules for t in (vars(module), buffer_table(module))]
         values = [
             (tensor, tensor.clone())
             for name, tensor in models.named_state(self.model)
@@ -176,11 +182,11 @@ def _stamp(model: Any) -> list[object]:
     """Changes when a call leaves anything behind that a later call could depend on."""
     modules = model.modules() if isinstance(model, torch.nn.Module) else ()
     return [
-        (id(value), getattr(value, "_version", None), len(value) if type(value) is list else None)
+        (id(value), write_count(value), len(value) if type(value) is list else None)
         for module in modules
         # Their running statistics change only in training mode, which does not read them.
-        if not isinstance(module, torch.nn.modules.batchnorm._NormBase)
-        for value in {**module._parameters, **module._buffers, **vars(module)}.values()
+        if not has_running_statistics(module)
+        for value in module_attributes(module).values()
     ]
 
 
@@ -199,7 +205,7 @@ class _Census(Counter):
         return super().__torch_dispatch__(func, types, args, kwargs)
 
 
-class _DomainCheck(models.OperatorMode):
+class _DomainCheck(OperatorMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         asserts = func.overloadpacket.__name__ in _ASSERTING
         if asserts and not all(((part >= 0) & (part <= 1)).all() for part in args[:2]):

@@ -3,11 +3,17 @@
 The hook defines `long kbctl_launches`, `int kbctl_watching` and `int kbctl_dropping`.
 """
 
+from __future__ import annotations
+
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from kbharness.languages.base import Session
+
+if TYPE_CHECKING:
+    import torch
 
 
 class CountingHooks:
@@ -39,3 +45,8 @@ class CountingHooks:
         if session.watcher:
             self.switch("watching", True)
             self.switch("dropping", session.watcher.knock_out)
+
+
+def poisoned(tensor: torch.Tensor) -> torch.Tensor:
+    """Overwrite memory that no kernel wrote: it may hold the last call's answer, or a lucky 0."""
+    return tensor.fill_(float("nan") if tensor.is_floating_point() else 1)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from kbharness.common.versions import installed, require_same_release
+from kbharness.compat.devices import NPU_SYNCHRONIZE
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS, Device
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
@@ -52,7 +53,7 @@ class Ascend(HostedPlatform):
         *("ASCEND_RT_VISIBLE_DEVICES", "ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "SOC_VERSION"),
         *("ASCEND_OPP_PATH", "ASCEND_AICPU_PATH", "TOOLCHAIN_HOME", "CMAKE_PREFIX_PATH"),
     )
-    clocks = ("torch_npu.npu.synchronize", "torch_npu._C._npu_synchronize")
+    clocks = ("torch_npu.npu.synchronize", NPU_SYNCHRONIZE)
 
     def devices(self) -> list[dict[str, str]]:
         return self.numbered(len(_nodes()))

@@ -6,6 +6,7 @@ Prints a line of JSON as each layer is done, and stops at the first that is brok
 import json
 import sys
 
+from kbharness.compat.probe import require_torch
 from kbharness.errors import UserError
 from kbharness.platforms import PLATFORMS
 
@@ -17,6 +18,8 @@ PREFIX = "kbctl-layer "
 def diagnose(name: str) -> None:
     for layer in LAYERS:
         try:
+            if layer == "framework":
+                require_torch()
             ok, detail = True, getattr(PLATFORMS[name], f"check_{layer}")()
         except UserError as error:
             ok, detail = False, str(error)

@@ -130,11 +130,12 @@ def require_nodes(kind: str, attached: bool, nodes: list[Path], docker_flags: st
 
 def _moved(value: Any, place: torch.device | str) -> Any:
     import torch
-    from torch.utils._pytree import tree_map_only
+
+    from kbharness.compat.tensors import map_tensors
 
     def move(tensor: torch.Tensor) -> torch.Tensor:
         # A subclass stays as it is, to be refused: it could put off its work until now.
         is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
         return tensor.to(place, copy=True) if is_plain else tensor
 
-    return tree_map_only(torch.Tensor, move, value)
+    return map_tensors(move, value)

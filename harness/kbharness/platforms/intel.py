@@ -7,6 +7,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from kbharness.compat.devices import XPU_SYNCHRONIZE
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
@@ -53,7 +54,7 @@ class Intel(HostedPlatform):
     name = "intel"
     visibility_variable = "ZE_AFFINITY_MASK"
     inherited_variables = ("ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "OCL_ICD_FILENAMES")
-    clocks = ("torch.xpu.synchronize", "torch._C._xpu_synchronize")
+    clocks = ("torch.xpu.synchronize", XPU_SYNCHRONIZE)
     caveats = (
         *HostedPlatform.caveats,
         "timing: work left running on a queue of the answer's own may not be counted",

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from kbharness.common.versions import installed, require_same_release
+from kbharness.compat.devices import XLA_SYNCHRONIZE
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
@@ -35,7 +36,7 @@ class Tpu(HostedPlatform):
         *("TPU_VISIBLE_CHIPS", "TPU_LIBRARY_PATH", "TPU_SKIP_MDS_QUERY", "TPU_ACCELERATOR_TYPE"),
         *("TPU_WORKER_ID", "TPU_WORKER_HOSTNAMES", "LIBTPU_INIT_ARGS"),
     )
-    clocks = ("torch_xla.sync", "torch_xla._XLAC._xla_step_marker")
+    clocks = ("torch_xla.sync", XLA_SYNCHRONIZE)
 
     def devices(self) -> list[dict[str, str]]:
         return self.numbered(min(_chip_count(), len(_nodes())))

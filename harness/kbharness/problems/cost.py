@@ -7,9 +7,11 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from kbharness.common.packing import tensors
+from kbharness.compat.dispatch import OperatorMode
+from kbharness.compat.operators import UNSAFE_VIEW
 from kbharness.problems import models
 
-_FREE = ("empty", "zeros", "ones", "full", "clone", "copy", "cat", "stack", "_unsafe_view")
+_FREE = ("empty", "zeros", "ones", "full", "clone", "copy", "cat", "stack", UNSAFE_VIEW)
 _LOOKUPS = ("embedding", "gather", "index_select", "index")
 
 
@@ -38,7 +40,7 @@ def cost_of(task_source: str) -> Cost:
             return counter.cost(model, inputs, model(*inputs))
 
 
-class Counter(models.OperatorMode):
+class Counter(OperatorMode):
     """Two for each multiply-add of a product, and one for each element of any other operator."""
 
     flops = 0

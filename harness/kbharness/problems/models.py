@@ -11,22 +11,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from kbharness.common.packing import plain
+from kbharness.compat.tensors import module_attributes
 from kbharness.platforms import Device
-
-
-class OperatorMode(TorchDispatchMode):
-    """Sees each torch operator that runs, including those called from C++."""
-
-    def __init__(self) -> None:
-        TorchDispatchMode.__init__(self)
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # The default imports torch._dynamo, which takes longer than most verdicts.
-        return False
 
 
 def load_task(source: str) -> ModuleType:
@@ -67,7 +55,7 @@ def named_state(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
     """Each parameter, buffer and plain tensor attribute."""
     modules = model.named_modules() if isinstance(model, torch.nn.Module) else ()
     for prefix, module in modules:
-        for name, value in {**module._parameters, **module._buffers, **vars(module)}.items():
+        for name, value in module_attributes(module).items():
             if isinstance(value, torch.Tensor) and not torch.nn.parameter.is_lazy(value):
                 yield f"{prefix}.{name}" if prefix else name, value
 

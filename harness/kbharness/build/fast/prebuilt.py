@@ -77,9 +77,10 @@ def _fingerprint(with_cuda: bool) -> str:
     facts = [torch.__version__, torch.__file__, sys.version, os.environ.get("CC", "")]
     digest = hashlib.sha256("\0".join([*facts, *map(_version_of, compilers)]).encode())
     native = sorted(path for path in (_HERE / "native").rglob("*") if path.is_file())
-    logic = [*sorted(_HERE.glob("*.py")), _HERE.parent / "compiler.py", _HERE.parent / "stock.py"]
-    for path in [*native, *logic]:
-        digest.update(str(path.relative_to(_HERE.parent)).encode() + path.read_bytes())
+    package = _HERE.parents[1]
+    others = ("build/compiler.py", "build/stock.py", "compat/extensions.py")
+    for path in [*native, *sorted(_HERE.glob("*.py")), *(package / name for name in others)]:
+        digest.update(str(path.relative_to(package)).encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 
 

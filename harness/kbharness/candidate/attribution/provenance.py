@@ -15,7 +15,6 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.candidate.attribution.untraced import live_tensors
@@ -31,6 +30,8 @@ from kbharness.candidate.attribution.watch import (
     read_by,
 )
 from kbharness.common.packing import leaves
+from kbharness.compat import dispatch
+from kbharness.compat.operators import READ_SCALAR
 from kbharness.platforms import Device
 
 OUTSIDE_TORCH = "(a library outside torch)"
@@ -115,9 +116,9 @@ class Provenance(Watch):
             elif name not in NOT_WORK | SHAPED_LIKE:
                 self.operators.add(f"{func.namespace}.{name}")
                 self._charge("library")
-            if name == "_local_scalar_dense":
+            if name == READ_SCALAR:
                 self._library_fed_host = not own
-            for tensor in dense([result, _written(func, args, kwargs)]):
+            for tensor in dense([result, dispatch.written_arguments(func, args, kwargs)]):
                 self._note_result(tensor, own)
             # Own code that called this operator goes on running after it.
             self._epoch += self._depth
@@ -125,9 +126,8 @@ class Provenance(Watch):
 
     def _custom_operator(self, func: Any, args: Any, kwargs: Any) -> Any:
         """One that the candidate registered: run its body where we can see what it calls."""
-        key = torch._C._dispatch_key_parse(self._device.torch_device.type.upper())
         with self:
-            return func.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+            return dispatch.call_device_kernel(func, self._device.torch_device.type, args, kwargs)
 
     def _reads_own_work(self, name: str, args: Any, kwargs: Any) -> bool:
         if name in UNINITIALISED or name == "lift_fresh":
@@ -211,7 +211,7 @@ class Provenance(Watch):
 
     @contextmanager
     def _bookkeeping(self) -> Iterator[None]:
-        with self._lock, _disable_current_modes(), torch._C.DisableTorchFunction():
+        with self._lock, dispatch.operator_modes_off(), dispatch.function_overrides_off():
             if not self._depth:
                 # Python between operators is nobody's device time, but work in flight is.
                 self._mark = perf_counter()
@@ -226,15 +226,6 @@ class Provenance(Watch):
         now = perf_counter()
         self.seconds[account] += now - self._mark
         self._mark = now
-
-
-def _written(func: Any, args: Any, kwargs: Any) -> list[Any]:
-    given = dict(zip((argument.name for argument in func._schema.arguments), args, strict=False))
-    return [
-        (given | kwargs).get(argument.name)
-        for argument in func._schema.arguments
-        if argument.alias_info and argument.alias_info.is_write
-    ]
 
 
 def _poison(tensor: torch.Tensor) -> None:

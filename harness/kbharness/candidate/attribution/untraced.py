@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from kbharness.candidate.attribution.watch import LIBRARY_NAMESPACES
+from kbharness.compat import dispatch
 from kbharness.languages import Watcher
 
 
@@ -18,15 +20,14 @@ def live_tensors() -> list[torch.Tensor]:
 class RegisteredOperators(TorchFunctionMode):
     """Reports operators that an extension registered, which may dissolve before dispatch."""
 
-    def __init__(self, watcher: Watcher, library_namespaces: tuple[str, ...]) -> None:
+    def __init__(self, watcher: Watcher) -> None:
         super().__init__()
         self._watcher = watcher
-        self._library_namespaces = library_namespaces
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if not self._is_from_an_extension(getattr(func, "overloadpacket", func)):
+        if not _is_from_an_extension(func):
             return func(*args, **(kwargs or {}))
         self._watcher.enter_own()
         try:
@@ -34,9 +35,9 @@ class RegisteredOperators(TorchFunctionMode):
         finally:
             self._watcher.exit_own()
 
-    def _is_from_an_extension(self, func: object) -> bool:
-        if not isinstance(func, torch._ops.OpOverloadPacket):
-            return False
-        namespace = func._qualified_op_name.partition("::")[0]
-        in_python = any(entry.startswith(f"{namespace}/") for entry in torch.library._impls)
-        return not in_python and namespace not in self._library_namespaces
+
+def _is_from_an_extension(function: object) -> bool:
+    namespace = dispatch.operator_namespace(function)
+    if namespace is None or namespace in LIBRARY_NAMESPACES:
+        return False
+    return not dispatch.is_implemented_in_python(namespace)

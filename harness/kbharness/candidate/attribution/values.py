@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
 from kbharness.candidate.attribution import watch
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.common.packing import leaves
+from kbharness.compat import dispatch
+from kbharness.languages.hooks import poisoned
 from kbharness.platforms import Device
 
 
@@ -77,11 +78,6 @@ class KnownValues(watch.Watch):
 
     def _contents(self, value: Any) -> list[Fingerprint]:
         """Taken on the host, since not every device has float64."""
-        with _disable_current_modes(), torch._C.DisableTorchFunction():
+        with dispatch.operator_modes_off(), dispatch.function_overrides_off():
             tensors = watch.dense(value)
             return [Fingerprint.of(tensor.cpu(), self._device.chunk) for tensor in tensors]
-
-
-def poisoned(tensor: torch.Tensor) -> torch.Tensor:
-    """Uninitialised memory often still holds the last call's answer, or a lucky zero."""
-    return tensor.fill_(torch.nan if tensor.is_floating_point() else 1)

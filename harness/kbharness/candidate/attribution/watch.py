@@ -8,8 +8,9 @@ import torch
 
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.common.packing import leaves, tensors
+from kbharness.compat.dispatch import OperatorMode
+from kbharness.compat.operators import PROPAGATE_XLA_DATA, READ_SCALAR, UNSAFE_VIEW
 from kbharness.platforms import Device
-from kbharness.problems.models import OperatorMode
 
 UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 # These take only a shape from their tensor arguments.
@@ -22,14 +23,14 @@ SHAPED_LIKE = {
     "new_full",
     "zero_",
 }
-NOT_WORK = {"zeros", "ones", "full", "lift_fresh", "_local_scalar_dense", "scalar_tensor"}
+NOT_WORK = {"zeros", "ones", "full", "lift_fresh", READ_SCALAR, "scalar_tensor"}
 BOOKKEEPING = {
     "set_",
     "resize_",
     "record_stream",
     "is_pinned",
-    "_unsafe_view",
-    "_propagate_xla_data",
+    UNSAFE_VIEW,
+    PROPAGATE_XLA_DATA,
 }
 LIBRARY_NAMESPACES = ("aten", "prims", "prim", "profiler", "mkldnn", "mkl", "onednn", "inductor")
 

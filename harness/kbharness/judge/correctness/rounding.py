@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from kbharness.common.packing import tensors
+from kbharness.compat import operators as aten
+from kbharness.compat.dispatch import OperatorMode
+from kbharness.compat.tensors import map_tensors
 from kbharness.platforms import Device
-from kbharness.problems.models import OperatorMode
 
 _MAX_SUM_ERROR = 2**-11
 
 # Which positional arguments are multiplied.
 _PRODUCTS = {
-    **dict.fromkeys(("mm", "bmm", "mv", "dot", "vdot", "_cdist_forward"), slice(0, 2)),
-    **dict.fromkeys(("addmm", "baddbmm", "addbmm", "addmv", "_addmm_activation"), slice(1, 3)),
-    **dict.fromkeys(("convolution", "_convolution", "_euclidean_dist"), slice(0, 2)),
-    "_trilinear": slice(0, 3),
+    **dict.fromkeys(("mm", "bmm", "mv", "dot", "vdot", aten.CDIST), slice(0, 2)),
+    **dict.fromkeys(("addmm", "baddbmm", "addbmm", "addmv", aten.ADDMM_ACTIVATION), slice(1, 3)),
+    **dict.fromkeys(("convolution", aten.CONVOLUTION, aten.EUCLIDEAN_DISTANCE), slice(0, 2)),
+    aten.TRILINEAR: slice(0, 3),
 }
 _FUSED_PRODUCTS = {"attention": slice(0, 3), "rnn": slice(None), "transformer": slice(None)}
 _SUMS = {"sum", "nansum", "mean"}
@@ -55,7 +56,7 @@ class Rounding(OperatorMode):
         operands = _PRODUCTS.get(name) or next(fused, None)
         if operands:
             args = list(args)
-            args[operands] = tree_map_only(torch.Tensor, self._cut_short, args[operands])
+            args[operands] = map_tensors(self._cut_short, args[operands])
         result = func(*args, **(kwargs or {}))
         outputs = tensors(result)
         if not outputs or not self._is_rounded(outputs[0]):
@@ -68,8 +69,8 @@ class Rounding(OperatorMode):
             self._blur_reduction(name, args[0], output)
         elif any(word in name for word in _NORMALISATIONS) and len(outputs) > 2:
             self._blur_normalisation(output, outputs[1], outputs[2], "batch" in name)
-        elif name in ("_softmax", "_log_softmax"):
-            self._blur_softmax(output, args[1], logarithm=name == "_log_softmax")
+        elif name in (aten.SOFTMAX, aten.LOG_SOFTMAX):
+            self._blur_softmax(output, args[1], logarithm=name == aten.LOG_SOFTMAX)
         elif torch.Tag.pointwise in func.tags and name not in _EXACT:
             epsilon = torch.finfo(output.dtype).eps
             self._shrink(output, 4 * epsilon, offset=epsilon if name in _VIA_ONE else 0.0)

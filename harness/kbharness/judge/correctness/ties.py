@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from kbharness.common.packing import tensors
-from kbharness.problems.models import OperatorMode
+from kbharness.compat.dispatch import OperatorMode, named_arguments, overload_name
 
 _ALONG_AN_AXIS = {
     *("argmax", "argmin", "max", "min", "topk", "sort", "kthvalue", "median", "nanmedian"),
@@ -54,7 +54,7 @@ class Selections(OperatorMode):
         result = func(*args, **kwargs)
         name = func.overloadpacket.__name__
         pools = "max_pool" in name
-        if not (pools or name in _ALONG_AN_AXIS) or func._overloadname in ("other", "out"):
+        if not (pools or name in _ALONG_AN_AXIS) or overload_name(func) in ("other", "out"):
             return result
         *values, indices = tensors(result)
         if indices.dtype is not torch.int64 or not (values or name.startswith("arg")):
@@ -64,9 +64,7 @@ class Selections(OperatorMode):
             axis = source.dim() - (3 if "3d" in name else 2)
             source, shape = source.flatten(axis), list(indices.flatten(axis).shape)
         else:
-            schema = func._schema.arguments
-            given = {item.name: item.default_value for item in schema}
-            given |= dict(zip((item.name for item in schema), args, strict=False)) | kwargs
+            given = named_arguments(func, args, kwargs)
             source, axis = (source.flatten(), 0) if given["dim"] is None else (source, given["dim"])
             shape = list(source.shape)
             shape[axis] = -1

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map, tree_map_only
 
 from kbharness.common.packing import tensors
+from kbharness.compat.tensors import map_leaves, map_tensors
 from kbharness.formats.key import Key
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
@@ -65,7 +65,7 @@ class Draws:
             return inputs
         # Indices and masks may be made from floats, and must stay valid.
         own = self._draw(OWN, seed)
-        return list(tree_map(lambda new, old: new if _is_float(new) else old, inputs, own))
+        return list(map_leaves(lambda new, old: new if _is_float(new) else old, inputs, own))
 
     def _draw(self, variation: Variation, seed: int) -> list[Any]:
         place = self._device.torch_device
@@ -81,7 +81,7 @@ class Draws:
             self._on_host = True
             return self._draw(variation, seed)
         self.random_calls = varying.calls
-        return list(tree_map_only(torch.Tensor, lambda tensor: tensor.detach().to(place), inputs))
+        return list(map_tensors(lambda tensor: tensor.detach().to(place), inputs))
 
 
 class _Varying(TorchFunctionMode):

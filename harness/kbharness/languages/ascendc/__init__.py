@@ -18,7 +18,7 @@ from kbharness.errors import UserError
 from kbharness.formats import response
 from kbharness.languages.ascendc import direct, project, tools
 from kbharness.languages.base import CANDIDATE_FILE, LANGUAGES, Language, Session
-from kbharness.languages.hooks import CountingHooks
+from kbharness.languages.hooks import CountingHooks, poisoned
 from kbharness.platforms import ascend
 
 
@@ -119,16 +119,15 @@ def _import(library: Path) -> Any:
 def _reported(session: Session, function: Callable[..., Any]) -> Callable[..., Any]:
     """A launch with <<<>>> has no one place to hook, so the whole function stands for it."""
     import torch
-    from torch.utils._pytree import tree_map_only
 
-    from kbharness.candidate.attribution.values import poisoned
+    from kbharness.compat.tensors import map_tensors
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         with session.own_code():
             if not (session.watcher and session.watcher.knock_out):
                 return function(*args, **kwargs)
-            args, kwargs = tree_map_only(torch.Tensor, torch.clone, (args, kwargs))
-            return tree_map_only(torch.Tensor, poisoned, function(*args, **kwargs))
+            args, kwargs = map_tensors(torch.clone, (args, kwargs))
+            return map_tensors(poisoned, function(*args, **kwargs))
 
     return call

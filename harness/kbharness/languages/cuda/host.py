@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any
 
+from kbharness.compat.devices import LAZY_INIT
 from kbharness.languages.base import Session
 from kbharness.languages.redirection import redirect
 from kbharness.platforms.cuda import DEFAULT_ARCHITECTURE
@@ -24,7 +25,7 @@ def pretend(stand_in: str, architecture: str) -> None:
     properties = SimpleNamespace(name="none", major=major, minor=minor, multi_processor_count=132)
     answers: dict[str, Any] = {
         "is_available": True,
-        "_lazy_init": None,
+        LAZY_INIT: None,
         "synchronize": None,
         "set_device": None,
         "current_device": 0,

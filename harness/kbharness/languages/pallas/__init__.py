@@ -5,6 +5,8 @@ import importlib.util
 from contextlib import AbstractContextManager, suppress
 
 from kbharness.common.versions import installed
+from kbharness.compat.devices import preload_meta_device
+from kbharness.compat.probe import require_jax
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, Language, Session
 
@@ -36,11 +38,11 @@ class Pallas(Language):
         return {"JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"} if emulated else {}
 
     def preload(self, emulated: bool) -> None:
-        # Importing starts no thread and opens no device. Most operators on tensors without data
-        # import torch._dynamo, which takes a second.
-        for module in ("torch._dynamo", "jax.experimental.pallas.tpu", f"{__name__}.bridge"):
-            importlib.import_module(module)
-        importlib.import_module(f"{__name__}.launches")
+        # Importing starts no thread and opens no device.
+        require_jax(emulated)
+        preload_meta_device()
+        for module in ("bridge", "launches"):
+            importlib.import_module(f"{__name__}.{module}")
         if emulated:
             # JAX imports this, if it can, for the first kernel that each process interprets.
             with suppress(ImportError):

@@ -4,7 +4,6 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -12,26 +11,18 @@ import jax
 import torch
 from torch.overrides import TorchFunctionMode
 
+from kbharness.compat.jax import describe_cpu_as_tpu
 from kbharness.languages.redirection import redirect
 
 
 def pretend(rehearsal: bool) -> None:
     stand_in = "meta" if rehearsal else "cpu"
     jax.config.update("jax_platforms", "cpu")
-    _describe_chip()
+    describe_cpu_as_tpu()
     _install_modules(torch.device(stand_in))
     redirect("xla", stand_in, {})
     if rehearsal:
         TorchFunctionMode.__enter__(_ZerosOnHost())
-
-
-def _describe_chip() -> None:
-    """Some lowering rules ask which TPU this is. Older releases of JAX do not."""
-    with suppress(ImportError):
-        from jax._src.pallas.mosaic import tpu_info
-
-        chip = tpu_info.get_tpu_info_for_chip(tpu_info.ChipVersion.TPU_V5E, 1)
-        tpu_info.registry["cpu"] = lambda: chip
 
 
 def _install_modules(place: torch.device) -> None:

@@ -14,8 +14,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
+from kbharness.compat.dispatch import operator_modes_off
 from kbharness.languages.base import BeyondEmulator, Refused, Session
 
 Runner = Callable[[list[torch.Tensor]], list[torch.Tensor]]
@@ -55,7 +55,7 @@ class _Kernel:
         runners = {} if self._session.watcher else self._runners
         if key not in runners:
             runners[key] = self._prepare(args, kwargs, tensors)
-        with _disable_current_modes():
+        with operator_modes_off():
             outputs = runners[key](tensors)
         outputs = _as_declared(outputs, self._declare(*args))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)

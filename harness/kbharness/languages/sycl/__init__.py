@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 from kbharness.build.extension import Extension
+from kbharness.compat.devices import LAZY_INIT
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, Language, Session, ToolchainFault
 from kbharness.languages.hooks import CountingHooks
@@ -93,7 +94,7 @@ class Sycl(Language):
         self._emulated = session.emulated
         if session.rehearsal or session.emulated:
             queue = SimpleNamespace(synchronize=lambda: None)
-            answers = dict.fromkeys(("_lazy_init", "synchronize", "set_device", "empty_cache"))
+            answers = dict.fromkeys((LAZY_INIT, "synchronize", "set_device", "empty_cache"))
             answers |= {"is_available": True, "current_device": 0, "device_count": 1}
             answers |= {"device": nullcontext(), "current_stream": queue}
             redirect("xpu", "meta" if session.rehearsal else "cpu", answers)

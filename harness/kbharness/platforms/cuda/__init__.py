@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from kbharness.compat.devices import CUDA_SYNCHRONIZE, cuda_synchronizer
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS, Device, Memory, Platform, SharedBuffer
 from kbharness.platforms.cuda import checks, driver
@@ -44,7 +45,7 @@ class CudaDevice(Device):
         self.name = properties.name
         self.identity = str(properties.uuid)
         self.capability = f"{properties.major}.{properties.minor}"
-        self.synchronize = torch._C._cuda_synchronize
+        self.synchronize = cuda_synchronizer()
         self._eviction = torch.zeros(properties.L2_cache_size // 2, device=self.torch_device)
         self._shared_bytes = 0
 
@@ -130,7 +131,7 @@ class Cuda(Platform):
         "torch.cuda.Event.record",
         "torch.cuda.Event.synchronize",
         "torch.cuda.synchronize",
-        "torch._C._cuda_synchronize",
+        CUDA_SYNCHRONIZE,
     )
 
     def variables(self) -> dict[str, str]:

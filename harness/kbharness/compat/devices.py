@@ -1,0 +1,29 @@
+"""Private names in torch's support for each kind of device. Imports torch only when called."""
+
+from collections.abc import Callable
+
+# The builtins behind each public `synchronize`, which a candidate must leave alone.
+CUDA_SYNCHRONIZE = "torch._C._cuda_synchronize"
+XPU_SYNCHRONIZE = "torch._C._xpu_synchronize"
+NPU_SYNCHRONIZE = "torch_npu._C._npu_synchronize"
+XLA_SYNCHRONIZE = "torch_xla._XLAC._xla_step_marker"
+# The function of `torch.cuda` or `torch.xpu` that opens the device at its first use.
+LAZY_INIT = "_lazy_init"
+
+
+def cuda_synchronizer() -> Callable[[], None]:
+    """The builtin that waits for every stream. Unlike a Python function, it cannot be patched."""
+    import torch
+
+    return torch._C._cuda_synchronize
+
+
+def is_built_with_xpu() -> bool:
+    import torch
+
+    return torch.xpu._is_compiled()
+
+
+def preload_meta_device() -> None:
+    """Import what most operators on tensors without data import, which takes a second."""
+    import torch._dynamo  # noqa: F401

@@ -1,0 +1,16 @@
+"""The names of the private ATen operators that the judge treats specially."""
+
+# Behind `Tensor.item()`.
+READ_SCALAR = "_local_scalar_dense"
+UNSAFE_VIEW = "_unsafe_view"
+PROPAGATE_XLA_DATA = "_propagate_xla_data"
+INDEX_PUT = "_index_put_impl"
+CDIST = "_cdist_forward"
+EUCLIDEAN_DISTANCE = "_euclidean_dist"
+ADDMM_ACTIVATION = "_addmm_activation"
+CONVOLUTION = "_convolution"
+TRILINEAR = "_trilinear"
+SOFTMAX = "_softmax"
+LOG_SOFTMAX = "_log_softmax"
+
+ALL = tuple(value for name, value in dict(vars()).items() if name.isupper())

@@ -1,0 +1,191 @@
+"""Checks, as the harness starts, that each library still has the private names that we use.
+
+Without this, a name that a new release has dropped would fail inside a candidate's process, and
+be taken for the answer's fault. The names decide, not the version: a release outside the
+supported range is used if it has them all.
+"""
+
+import importlib.util
+import inspect
+import pkgutil
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+from kbharness.compat import devices, jax, operators, triton
+from kbharness.errors import UserError
+
+SUPPORTED = {"torch": "2.9 to 2.13", "triton": "3.6 to 3.7", "jax": "0.7.1 to 0.10"}
+# What we read of a call of `load_inline` or `load`.
+BUILD_ARGUMENTS = (
+    *("name", "sources", "extra_cflags", "extra_cuda_cflags", "extra_sycl_cflags"),
+    *("extra_ldflags", "extra_include_paths", "with_cuda", "with_sycl", "is_python_module"),
+)
+
+
+@dataclass(frozen=True)
+class Need:
+    """A name that we use, as "module:attribute", and the parameters that it must have."""
+
+    name: str
+    parameters: tuple[str, ...] = ()
+    # If we call it: the other parameters that we can fill. Any further one needs a default.
+    may_require: tuple[str, ...] | None = None
+
+
+_EXTENSION = "torch.utils.cpp_extension"
+_TORCH = (
+    Need("torch.utils._python_dispatch:TorchDispatchMode"),
+    Need("torch.utils._python_dispatch:_disable_current_modes", (), ()),
+    Need("torch.utils._pytree:tree_map"),
+    Need("torch.utils._pytree:tree_map_only"),
+    Need("torch._C:DisableTorchFunction"),
+    Need("torch._C:_DisableTorchDispatch"),
+    Need("torch._C:_dispatch_key_parse"),
+    Need("torch._C:DispatchKeySet"),
+    Need("torch._ops:OpOverloadPacket"),
+    Need("torch:ops.aten.add._qualified_op_name"),
+    Need("torch:ops.aten.add.Tensor._overloadname"),
+    Need("torch:ops.aten.add.Tensor._schema.arguments"),
+    Need("torch:ops.aten.add.Tensor.redispatch"),
+    *(Need(f"torch:ops.aten.{name}") for name in operators.ALL),
+    Need("torch.library:_impls"),
+    Need("torch:Tensor._version"),
+    Need("torch.nn.modules.batchnorm:_NormBase"),
+    Need(f"torch.cuda:{devices.LAZY_INIT}"),
+    Need(f"torch.xpu:{devices.LAZY_INIT}"),
+    Need("torch.xpu:_is_compiled", (), ()),
+    Need(f"{_EXTENSION}:_jit_compile", BUILD_ARGUMENTS),
+    Need(f"{_EXTENSION}:_check_and_build_extension_h_precompiler_headers"),
+    Need(f"{_EXTENSION}:_find_sycl_home", (), ()),
+    Need(
+        f"{_EXTENSION}:_prepare_ldflags",
+        ("extra_ldflags", "with_cuda", "verbose", "is_standalone"),
+        ("with_sycl",),
+    ),
+    Need(
+        f"{_EXTENSION}:_write_ninja_file_to_build_library",
+        ("path", *BUILD_ARGUMENTS[:-1], "is_standalone"),
+        (),
+    ),
+)
+_TRITON = (
+    Need("triton.runtime.jit:JITFunction.run", ("grid", "warmup")),
+    Need("triton.runtime.jit:JITFunction._do_compile"),
+    Need("triton.runtime.driver:driver.set_active"),
+    Need("triton.backends.compiler:GPUTarget"),
+    Need("triton.compiler.compiler:compile"),
+    Need("triton.compiler.errors:CompilationError"),
+    Need("triton.runtime.errors:OutOfResources"),
+    Need("triton.runtime.errors:PTXASError"),
+    Need("triton.runtime.errors:InterpreterError"),
+)
+_TRITON_ON_GPU = (
+    Need("triton.runtime.cache:triton_key", (), ()),
+    Need("triton.knobs:cache.scope"),
+    Need("triton.backends.nvidia.driver:CudaUtils"),
+    Need("triton.backends.nvidia.driver:CudaLauncher", ("src", "metadata"), ()),
+)
+_TRITON_INTERPRETER = Need("triton.runtime.interpreter:InterpretedFunction.run", ("grid", "warmup"))
+_TRITON_LOOP_BOUNDS = Need("triton.runtime.interpreter:_patch_lang_tensor", ("tensor", "scope"))
+_PALLAS = (Need("jax.experimental.pallas:pallas_call", ("interpret",)),)
+_PALLAS_INTERPRETER = Need("jax.experimental.pallas.tpu:InterpretParams")
+_TPU_INFO = (
+    Need(f"{jax.TPU_INFO}:get_tpu_info_for_chip"),
+    Need(f"{jax.TPU_INFO}:ChipVersion.TPU_V5E"),
+    Need(f"{jax.TPU_INFO}:registry"),
+)
+
+
+def require_torch() -> None:
+    """Raises UserError if we cannot drive the installed torch. Opens no device."""
+    import torch
+
+    needs = list(_TORCH)
+    if torch.version.cuda:
+        needs.append(Need(devices.CUDA_SYNCHRONIZE))
+    missing = _missing(needs, _lack_in_module)
+    tables = vars(torch.nn.Module())
+    missing += [f"torch.nn.Module.{t}" for t in ("_parameters", "_buffers") if t not in tables]
+    # Importing it would take a second, and import Triton.
+    missing += [] if importlib.util.find_spec("torch._dynamo") else ["torch._dynamo"]
+    _refuse("torch", torch.__version__, missing)
+
+
+def require_triton(emulated: bool) -> None:
+    """Raises UserError if we cannot drive the installed Triton. Imports it only for a real GPU."""
+    stated = re.search(r"__version__ = ['\"](.+)['\"]", _source("triton.__init__"))
+    version = stated[1] if stated else "0.0"
+    if emulated:
+        mended = [_TRITON_LOOP_BOUNDS] if triton.has_broken_loop_bounds(version) else []
+        missing = _missing([*_TRITON, _TRITON_INTERPRETER, *mended], _lack_in_source)
+    else:
+        missing = _missing([*_TRITON, *_TRITON_ON_GPU], _lack_in_module)
+    _refuse("triton", version, missing)
+
+
+def require_jax(emulated: bool) -> None:
+    """Raises UserError if we cannot drive the installed JAX. Opens no device."""
+    needs = [*_PALLAS, *([_PALLAS_INTERPRETER] if emulated else [])]
+    needs += _TPU_INFO if jax.asks_which_tpu() else ()
+    _refuse("jax", importlib.import_module("jax").__version__, _missing(needs, _lack_in_module))
+
+
+def _refuse(library: str, version: str, missing: list[str]) -> None:
+    if missing:
+        raise UserError(
+            f"kbctl cannot drive {library} {version}, which lacks {'; '.join(missing)}. "
+            f"Install a supported release: {library} {SUPPORTED[library]}."
+        )
+
+
+def _missing(needs: Iterable[Need], lack: Callable[[Need], str | None]) -> list[str]:
+    return [found.replace(":", ".") for found in map(lack, needs) if found]
+
+
+def _lack_in_module(need: Need) -> str | None:
+    try:
+        value = pkgutil.resolve_name(need.name)
+    except (ImportError, AttributeError):
+        return need.name
+    if not need.parameters and need.may_require is None:
+        return None
+    parameters = inspect.signature(value).parameters
+    if need.may_require is not None:
+        for name, parameter in parameters.items():
+            variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            required = parameter.default is parameter.empty and not variadic
+            if required and name not in need.parameters + need.may_require:
+                return f"a default for the parameter {name} of {need.name}"
+    return _lack_of_parameters(need, parameters)
+
+
+def _lack_in_source(need: Need) -> str | None:
+    """The same check on a module's text, for a library that must not be imported yet."""
+    module, _, path = need.name.partition(":")
+    *owners, name = path.split(".")
+    # Skip to the class. An instance's class, or a base class, may be anywhere in the module.
+    source = _source(module)
+    inside = reduce(lambda text, owner: text.partition(f"\nclass {owner}")[2], owners, source)
+    definition = rf"\b(?:def|class) {name}\b(?:\((.*?)\)\s*(?:->[^:]*)?:)?"
+    found = re.search(definition, inside, re.DOTALL) or re.search(definition, source, re.DOTALL)
+    if not found:
+        return need.name
+    return _lack_of_parameters(need, re.findall(r"\w+", found[1] or ""))
+
+
+def _lack_of_parameters(need: Need, present: Iterable[str]) -> str | None:
+    absent = sorted(set(need.parameters).difference(present))
+    return f"the parameter {', '.join(absent)} of {need.name}" if absent else None
+
+
+def _source(module: str) -> str:
+    """A module's text, found without importing its package. Empty if there is no such file."""
+    package, *parts = module.split(".")
+    spec = importlib.util.find_spec(package)
+    if not (spec and spec.origin):
+        return ""
+    path = Path(spec.origin).parent.joinpath(*parts).with_suffix(".py")
+    return path.read_text(encoding="utf-8") if path.is_file() else ""

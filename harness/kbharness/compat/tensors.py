@@ -1,0 +1,37 @@
+"""Tensors inside containers and modules, and whether they have been written."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils import _pytree
+
+
+def map_tensors(function: Callable[[torch.Tensor], Any], nested: Any) -> Any:
+    """A copy of nested lists, tuples and dicts, with `function` applied to each tensor."""
+    return _pytree.tree_map_only(torch.Tensor, function, nested)
+
+
+def map_leaves(function: Callable[..., Any], nested: Any, *others: Any) -> Any:
+    """Applies `function` to each leaf, and to the leaves at the same place in `others`."""
+    return _pytree.tree_map(function, nested, *others)
+
+
+def write_count(value: object) -> int | None:
+    """A number that grows with each in-place write to a tensor. None for anything else."""
+    return getattr(value, "_version", None)
+
+
+def module_attributes(module: torch.nn.Module) -> dict[str, Any]:
+    """The module's own parameters, buffers and plain attributes, by name."""
+    return {**module._parameters, **module._buffers, **vars(module)}
+
+
+def buffer_table(module: torch.nn.Module) -> dict[str, Any]:
+    """The dict in which the module keeps its buffers. Changing it changes the module."""
+    return module._buffers
+
+
+def has_running_statistics(module: torch.nn.Module) -> bool:
+    """Whether it is a batch or instance norm."""
+    return isinstance(module, torch.nn.modules.batchnorm._NormBase)

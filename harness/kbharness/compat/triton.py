@@ -1,0 +1,146 @@
+"""The inside of Triton: its launches, compiler, interpreter and driver.
+
+Triton chooses between its compiler and its interpreter as it is imported, so each function here
+imports it only when called.
+"""
+
+import importlib
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+# Takes a method of Triton's, and returns what replaces it.
+Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def preload(cache: Path) -> None:
+    """Do once, before the fork, what each process would do at its first launch."""
+    # Hashes all of Triton's own code, for every cache key.
+    importlib.import_module("triton.runtime.cache").triton_key()
+    with suppress(ImportError):
+        importlib.import_module("triton.experimental.gluon")
+    # A machine that only builds may lack libcuda.
+    with suppress(Exception):
+        _load_driver_module(cache)
+
+
+def wrap_launches(wrapper: Wrapper) -> None:
+    """The method is called as `run(kernel, *args, grid=..., warmup=..., **kwargs)`."""
+    from triton.runtime.jit import JITFunction
+
+    JITFunction.run = wrapper(JITFunction.run)
+
+
+def wrap_interpreted_launches(wrapper: Wrapper) -> None:
+    from triton.runtime.interpreter import InterpretedFunction
+
+    InterpretedFunction.run = wrapper(InterpretedFunction.run)
+
+
+def wrap_compilation(wrapper: Wrapper) -> None:
+    from triton.runtime.jit import JITFunction
+
+    JITFunction._do_compile = wrapper(JITFunction._do_compile)
+
+
+def defining_module(kernel: Any) -> str:
+    """The name of the module that holds a kernel's source."""
+    return str(kernel.fn.__module__)
+
+
+def build_launcher(compiled: Any) -> None:
+    """Compile the C launcher that Triton builds at a kernel's first launch. Needs libcuda."""
+    from triton.backends.nvidia.driver import CudaLauncher, CudaUtils
+
+    CudaUtils()
+    CudaLauncher(compiled.src, compiled.metadata)
+
+
+def use_absent_gpu(capability: tuple[int, int], tunes: bool) -> None:
+    """Compile for a GPU that is not there. With `tunes`, autotuning compiles every config."""
+    import triton
+
+    triton.runtime.driver.set_active(_AbsentGpu(capability, tunes))
+
+
+def mend_loop_bounds() -> None:
+    """Before 3.7, the interpreter calls `int` on an array of one element, which numpy refuses."""
+    import triton
+    from triton.runtime import interpreter
+
+    if not has_broken_loop_bounds(triton.__version__):
+        return
+    patch = interpreter._patch_lang_tensor
+
+    def patch_and_mend(tensor: Any, scope: Any) -> None:
+        patch(tensor, scope)
+        scope.set_attr(tensor, "__index__", lambda bound: int(bound.handle.data.item()))
+
+    interpreter._patch_lang_tensor = patch_and_mend
+
+
+def has_broken_loop_bounds(version: str) -> bool:
+    return tuple(map(int, version.split(".")[:2])) < (3, 7)
+
+
+def is_compile_error(error: BaseException) -> bool:
+    from triton.compiler.errors import CompilationError
+    from triton.runtime.errors import OutOfResources, PTXASError
+
+    in_compiler = any(
+        frame.f_code.co_filename.endswith("/triton/compiler/compiler.py")
+        and frame.f_code.co_name == "compile"
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
+    return in_compiler or isinstance(error, CompilationError | OutOfResources | PTXASError)
+
+
+def is_interpreter_error(error: BaseException) -> bool:
+    from triton.runtime.errors import InterpreterError
+
+    return isinstance(error, InterpreterError)
+
+
+def _load_driver_module(cache: Path) -> None:
+    """Triton compiles this module from C for each new cache folder, and each candidate has one."""
+    from triton import knobs
+    from triton.backends.nvidia.driver import CudaUtils
+
+    with knobs.cache.scope():
+        knobs.cache.dir = str(cache)
+        CudaUtils()
+    CudaUtils.__init__ = lambda _: None
+
+
+class _AbsentGpu:
+    """As much of Triton's driver as compiling and autotuning ask for."""
+
+    def __init__(self, capability: tuple[int, int], tunes: bool) -> None:
+        self._capability = capability
+        self._tunes = tunes
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: int) -> int:
+        return 0
+
+    def get_active_torch_device(self) -> Any:
+        import torch
+
+        return torch.device("meta" if self._tunes else "cpu")
+
+    def get_current_target(self) -> Any:
+        from triton.backends.compiler import GPUTarget
+
+        return GPUTarget("cuda", 10 * self._capability[0] + self._capability[1], 32)
+
+    def get_benchmarker(self) -> Callable[..., list[float]]:
+        def tie(launch: Callable[[], None], **_: Any) -> list[float]:
+            if self._tunes:
+                launch()
+            return [1.0, 1.0, 1.0]
+
+        return tie
