@@ -25,7 +25,7 @@ from unittest import mock
 from torch.utils import cpp_extension
 
 from kbharness.build.extension import Built, Extension
-from kbharness.build.fast.prebuilt import ensure_kit
+from kbharness.build.fast.prebuilt import ensure_prebuilt
 from kbharness.build.fast.steps import Undecided, build_fast
 from kbharness.build.stock import build_stock
 
@@ -165,7 +165,7 @@ def main() -> None:
     print(f"{len(answers)} of {len(paths)} files call load_inline with constant arguments")
     with_cuda = any(extension.with_cuda for found in answers.values() for extension in found)
     rows = []
-    for row in measure_all(answers, ensure_kit(options.cache, with_cuda), options.stock):
+    for row in measure_all(answers, ensure_prebuilt(options.cache, with_cuda), options.stock):
         rows.append(row)
         if options.rows:
             with options.rows.open("a" if len(rows) > 1 else "w") as file:

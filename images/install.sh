@@ -26,7 +26,7 @@ TORCH_DEVICE_BACKEND_AUTOLOAD=0 python - <<'PYTHON'
 import os
 from pathlib import Path
 
-from kbharness.build.fast.prebuilt import ensure_kit
+from kbharness.build.fast.prebuilt import ensure_prebuilt
 from kbharness.build.fast.sycl_header import ensure_host_compiler
 from kbharness.formats.record import SCHEMA
 
@@ -34,7 +34,7 @@ assert os.environ["SCHEMA"] == str(SCHEMA), "the label would name another format
 cache = Path(os.environ["KBCTL_BAKED_CACHE"])
 cache.mkdir(parents=True, exist_ok=True)
 for kind in os.environ.get("KITS", "").split():
-    kit = ensure_kit(cache, with_cuda=kind == "cuda")
+    kit = ensure_prebuilt(cache, with_cuda=kind == "cuda")
     if kind == "sycl":
         ensure_host_compiler(kit)
 PYTHON

@@ -7,19 +7,19 @@ from typing import Any
 import pytest
 
 from kbharness.build.extension import Extension
-from kbharness.build.fast.prebuilt import ensure_kit
+from kbharness.build.fast.prebuilt import ensure_prebuilt
 
 
 @pytest.fixture(scope="session")
 def kit() -> Path:
-    return ensure_kit(Path(os.environ["KBCTL_CACHE"]), with_cuda=False)
+    return ensure_prebuilt(Path(os.environ["KBCTL_CACHE"]), with_cuda=False)
 
 
 @pytest.fixture(scope="session")
 def cuda_kit() -> Path:
     if shutil.which("nvcc") is None:
         pytest.skip("needs nvcc")
-    return ensure_kit(Path(os.environ["KBCTL_CACHE"]), with_cuda=True)
+    return ensure_prebuilt(Path(os.environ["KBCTL_CACHE"]), with_cuda=True)
 
 
 @pytest.fixture(autouse=True)

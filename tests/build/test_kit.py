@@ -3,13 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from kbharness.build.fast.prebuilt import RUNTIME, ensure_kit
+from kbharness.build.fast.prebuilt import RUNTIME, ensure_prebuilt
 
 
 def test_a_present_kit_is_reused(kit: Path) -> None:
     built_at = (kit / RUNTIME).stat().st_mtime_ns
 
-    assert ensure_kit(kit.parents[1], with_cuda=False) == kit
+    assert ensure_prebuilt(kit.parents[1], with_cuda=False) == kit
     assert (kit / RUNTIME).stat().st_mtime_ns == built_at
 
 
@@ -17,7 +17,7 @@ def test_concurrent_callers_build_once_and_clear_a_killed_build(kit: Path, tmp_p
     (tmp_path / "kits" / f"{kit.name}.partial-killed" / "kit").mkdir(parents=True)
 
     with ThreadPoolExecutor() as pool:
-        kits = set(pool.map(lambda _: ensure_kit(tmp_path, with_cuda=False), range(3)))
+        kits = set(pool.map(lambda _: ensure_prebuilt(tmp_path, with_cuda=False), range(3)))
 
     assert kits == {tmp_path / "kits" / kit.name}
     assert sorted(path.name for path in (tmp_path / "kits").iterdir()) == [
@@ -30,7 +30,7 @@ def test_a_missing_compiler_is_named(tmp_path: Path, monkeypatch: pytest.MonkeyP
     monkeypatch.setenv("CXX", "no-such-compiler")
 
     with pytest.raises(RuntimeError, match="no-such-compiler does not run"):
-        ensure_kit(tmp_path, with_cuda=False)
+        ensure_prebuilt(tmp_path, with_cuda=False)
 
 
 def test_a_failed_build_leaves_no_kit(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -40,5 +40,5 @@ def test_a_failed_build_leaves_no_kit(tmp_path: Path, monkeypatch: pytest.Monkey
     monkeypatch.setenv("CXX", str(compiler))
 
     with pytest.raises(RuntimeError, match=r"(?s)could not prepare the fast build.*out of order"):
-        ensure_kit(tmp_path, with_cuda=False)
+        ensure_prebuilt(tmp_path, with_cuda=False)
     assert [path.suffix for path in (tmp_path / "kits").iterdir()] == [".lock"]

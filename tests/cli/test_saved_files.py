@@ -15,7 +15,8 @@ from kbctl.common.config import load_config
 from kbctl.common.terminal import aligned
 from kbctl.planning.layouts import find_responses
 from kbctl.runs.store import Run
-from kbharness.common.files import cache_folder, read_text
+from kbharness.common.cache_location import cache_folder
+from kbharness.common.files import read_text
 from kbharness.errors import UserError
 from kbharness.problems.task import outside_tasks
 

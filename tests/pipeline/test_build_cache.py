@@ -127,7 +127,7 @@ def test_torch_may_be_installed_under_a_path_with_spaces(tmp_path, monkeypatch):
 
 def test_a_kit_that_cannot_be_built_is_our_fault_and_is_tried_once(tmp_path, monkeypatch):
     failing = Mock(side_effect=RuntimeError("could not prepare the fast build:\nno linker"))
-    monkeypatch.setattr(build_service, "ensure_kit", failing)
+    monkeypatch.setattr(build_service, "ensure_prebuilt", failing)
     builds = build_service.BuildService(None, tmp_path, fast=True)
 
     for _ in range(2):

@@ -15,7 +15,7 @@ from support import ROOT, kbctl, task
 from kbharness.formats.record import Status
 from kbharness.languages import LANGUAGES
 from kbharness.languages.ascendc import direct, tools
-from kbharness.languages.base import Refused
+from kbharness.languages.base import CodeRejected
 
 DATA = Path(__file__).with_name("data")
 HEADERS = ROOT / "build" / "tools" / "torch_npu" / "include"
@@ -119,7 +119,7 @@ def test_an_answer_is_found(answer, frame):
     ids=lambda value: value[:30] if len(value) < 50 else "",
 )
 def test_a_malformed_submission_is_refused(answer, cause):
-    with pytest.raises(Refused, match=cause):
+    with pytest.raises(CodeRejected, match=cause):
         direct.read(ASCENDC.extract(answer))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from kbharness.build.diagnostics import at_line
 from kbharness.candidate.extensions import BuildError
 from kbharness.common.packing import Unpackable
-from kbharness.languages.base import CANDIDATE_FILE, Language, Refused
+from kbharness.languages.base import CANDIDATE_FILE, CodeRejected, Language
 from kbharness.sandbox.channel import Message
 
 _MAX_CHARACTERS = 1500
@@ -53,7 +53,7 @@ def _causes(error: BaseException) -> list[BaseException]:
 
 
 def _placed(error: BaseException, frames: traceback.StackSummary, code: str) -> str:
-    while isinstance(error, Refused) and error.__cause__:
+    while isinstance(error, CodeRejected) and error.__cause__:
         # The compiler's own error says more, and its frames reach into the kernel.
         error = error.__cause__
         frames += traceback.extract_tb(error.__traceback__)

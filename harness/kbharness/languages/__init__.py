@@ -1,12 +1,23 @@
 """Ways to write kernels. Importing this package does not import torch."""
 
 from kbharness.languages import ascendc, cpp, cuda, pallas, sycl, triton
-from kbharness.languages.base import LANGUAGES, Language, Session, Watcher
+from kbharness.languages.base import (
+    LANGUAGES,
+    Language,
+    Runtime,
+    Session,
+    Syntax,
+    Toolchain,
+    Watcher,
+)
 
 __all__ = [
     "LANGUAGES",
     "Language",
+    "Runtime",
     "Session",
+    "Syntax",
+    "Toolchain",
     "Watcher",
     "ascendc",
     "cpp",

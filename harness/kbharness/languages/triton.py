@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
-from kbharness.common.files import cache_folder
+from kbharness.common.cache_location import cache_folder
 from kbharness.compat import triton as internals
 from kbharness.compat.devices import preload_meta_device
 from kbharness.compat.probe import require_triton

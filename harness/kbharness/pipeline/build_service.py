@@ -10,7 +10,7 @@ from pathlib import Path
 from kbharness.build.cache import BuildCache, Outcome
 from kbharness.build.compiler import compile_extension
 from kbharness.build.extension import Extension, stays_inside
-from kbharness.build.fast.prebuilt import ensure_kit
+from kbharness.build.fast.prebuilt import ensure_prebuilt
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import CompilerStopped, Crash, MissingToolchain, Verdict
 from kbharness.languages import LANGUAGES, Language
@@ -39,7 +39,7 @@ class BuildService:
         """The first call on a machine builds it. A failure is not tried again for every answer."""
         if with_cuda not in self._kits:
             try:
-                self._kits[with_cuda] = ensure_kit(self._cache_folder, with_cuda)
+                self._kits[with_cuda] = ensure_prebuilt(self._cache_folder, with_cuda)
             except RuntimeError as error:
                 self._kits[with_cuda] = str(error)
         if isinstance(kit := self._kits[with_cuda], str):
@@ -54,7 +54,7 @@ class BuildService:
         if self._fast:
             # An image's kits may be read-only, and a build is only slower without it.
             with suppress(OSError):
-                language.extend_kit(kit, extension)
+                language.prebuild(kit, extension)
         return kit
 
     def build(

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from kbharness.candidate import runner
-from kbharness.common.files import cache_folder
+from kbharness.common.cache_location import cache_folder
 from kbharness.formats.job import Job, ProtocolName, Settings
 from kbharness.formats.record import Findings, Record, Status, Timing
 from kbharness.formats.response import ENTRY

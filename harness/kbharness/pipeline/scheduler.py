@@ -11,7 +11,8 @@ from functools import partial
 
 import torch
 
-from kbharness.common.files import cache_folder, locked
+from kbharness.common.cache_location import cache_folder
+from kbharness.common.files import locked
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
 from kbharness.formats.record import Record

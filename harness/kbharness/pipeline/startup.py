@@ -11,9 +11,10 @@ from pathlib import Path
 
 import torch
 
-from kbharness.build.fast.prebuilt import kit_folder
+from kbharness.build.fast.prebuilt import prebuilt_folder
 from kbharness.candidate import runner
-from kbharness.common.files import cache_folder, locked
+from kbharness.common.cache_location import cache_folder
+from kbharness.common.files import locked
 from kbharness.common.versions import installed
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
@@ -54,7 +55,7 @@ def fork_zygote(platform: Platform) -> Warm:
 def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
     platform, cache = warm.platform, cache_folder()
     in_force = policy.require() if settings.sandbox else []
-    kits = kit_folder(cache)
+    kits = prebuilt_folder(cache)
     try:
         kits.mkdir(parents=True, exist_ok=True)
         timing_core, build_cores = _divide_cores(cache, cleanup)

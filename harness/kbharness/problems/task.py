@@ -8,7 +8,8 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from kbharness.common.files import read_text, require_folder, require_utf8_name, visible_files
+from kbharness.common.files import read_text
+from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
 
 SIZES = ("small", "full")

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from kbharness.common.files import cache_folder
+from kbharness.common.cache_location import cache_folder
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import ProtocolName, Settings
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from kbharness.common.files import read_text, require_folder, require_utf8_name, visible_files
+from kbharness.common.files import read_text
+from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
 from kbharness.formats.key import Key
 from kbharness.problems.task import SIZES

@@ -15,14 +15,8 @@ from kbctl.planning.layouts import SETTINGS_FILE
 from kbctl.planning.plan import Plan
 from kbctl.runs import migrations
 from kbctl.runs.manifest import Manifest, typed_dict
-from kbharness.common.files import (
-    MANIFEST_FILE,
-    RESPONSES_FOLDER,
-    locked,
-    replacing,
-    write_atomically,
-    writing,
-)
+from kbharness.common.files import locked, replacing, write_atomically, writing
+from kbharness.common.folders import MANIFEST_FILE, RESPONSES_FOLDER
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
 from kbharness.formats.key import KEY_TYPES, Key

@@ -84,7 +84,7 @@ class HiddenNames:
         return set().union(*(self.declared.get(scope, ()) for scope in searched))
 
 
-def doubt_before_building(extension: Extension, hidden: HiddenNames) -> str | None:
+def fallback_before_building(extension: Extension, hidden: HiddenNames) -> str | None:
     """Why even a successful fast build could not be trusted, if there is a reason."""
     flags = _flags_of(extension)
     if risky := _RISKY_FLAG.search(flags):
@@ -105,7 +105,7 @@ def doubt_before_building(extension: Extension, hidden: HiddenNames) -> str | No
     return f"the name {min(clashes)}" if clashes else None
 
 
-def doubt_about_error(log: str, extension: Extension, hidden: HiddenNames) -> str | None:
+def fallback_after_error(log: str, extension: Extension, hidden: HiddenNames) -> str | None:
     """Why the stock build might not fail as this compile step did, if there is a reason.
 
     Only the first error counts: all before it compiled, so it cannot be the echo of another.

@@ -22,14 +22,14 @@ HIDDEN_NAMES = "hidden_names.json"
 _HERE = Path(__file__).parent
 
 
-def kit_folder(cache_dir: Path) -> Path:
+def prebuilt_folder(cache_dir: Path) -> Path:
     return cache_dir.absolute() / "kits"
 
 
-def ensure_kit(cache_dir: Path, with_cuda: bool) -> Path:
+def ensure_prebuilt(cache_dir: Path, with_cuda: bool) -> Path:
     """The kit's folder, built if need be. Its name changes with all that affects a build."""
     kind = "cuda" if with_cuda else "cpu"
-    kit = kit_folder(cache_dir) / f"{kind}-{_fingerprint(with_cuda)}"
+    kit = prebuilt_folder(cache_dir) / f"{kind}-{_fingerprint(with_cuda)}"
     if kit.is_dir():
         return kit
     with locked(kit.with_suffix(".lock")):

@@ -10,8 +10,8 @@ from kbharness.build.extension import Built, Extension
 from kbharness.build.fast import nvcc, sycl_header
 from kbharness.build.fast.fallback_rules import (
     HiddenNames,
-    doubt_about_error,
-    doubt_before_building,
+    fallback_after_error,
+    fallback_before_building,
 )
 from kbharness.build.fast.prebuilt import HIDDEN_NAMES, OUTLINED, PRECOMPILED, RUNTIME, has_cuda
 from kbharness.build.fast.pruning import Headers
@@ -37,7 +37,7 @@ def build_fast(
     if extension.with_cuda and not has_cuda(kit):
         return Undecided("a kit without CUDA")
     hidden = HiddenNames.load(kit / HIDDEN_NAMES)
-    if reason := doubt_before_building(extension, hidden):
+    if reason := fallback_before_building(extension, hidden):
         return Undecided(reason)
     library = write_project(extension, folder)
     steps = steps_of(folder)
@@ -63,7 +63,7 @@ def build_fast(
     for step, compiled in zip(compiles, results, strict=True):
         log += compiled.stdout
         if compiled.returncode != 0:
-            reason = doubt_about_error(compiled.stdout, extension, hidden)
+            reason = fallback_after_error(compiled.stdout, extension, hidden)
             return Undecided(reason, step.output) if reason else Built(None, log, "fast")
     command = _TORCH_LIBRARY.sub("", link.command)
     linked = run(f"{command} -Wl,--no-as-needed {shlex.quote(str(kit / RUNTIME))}", folder)

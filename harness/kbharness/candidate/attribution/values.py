@@ -14,7 +14,7 @@ from kbharness.candidate.attribution import watch
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.common.packing import leaves
 from kbharness.compat import dispatch
-from kbharness.languages.hooks import poisoned
+from kbharness.languages.base.hooks import poisoned
 from kbharness.platforms import Device
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kbharness.common.files import cache_folder
+from kbharness.common.cache_location import cache_folder
 from kbharness.platforms import Device
 from kbharness.problems.models import timed_call
 

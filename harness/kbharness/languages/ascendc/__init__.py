@@ -18,7 +18,7 @@ from kbharness.errors import UserError
 from kbharness.formats import response
 from kbharness.languages.ascendc import direct, project, tools
 from kbharness.languages.base import CANDIDATE_FILE, LANGUAGES, Language, Session
-from kbharness.languages.hooks import CountingHooks, poisoned
+from kbharness.languages.base.hooks import CountingHooks, poisoned
 from kbharness.platforms import ascend
 
 

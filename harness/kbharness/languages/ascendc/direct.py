@@ -10,7 +10,7 @@ from typing import Any
 from kbharness.build.extension import Extension, stays_inside
 from kbharness.formats.response import ENTRY
 from kbharness.languages.ascendc import tools
-from kbharness.languages.base import Refused
+from kbharness.languages.base import CodeRejected
 from kbharness.platforms.ascend import toolkit_home
 
 _PLAN_FILE = ".kbctl-plan.json"
@@ -75,9 +75,11 @@ def read(code: str) -> Answer:
     try:
         return _read(json.loads(code))
     except (ValueError, RecursionError) as error:
-        raise Refused(f"The answer is not a valid submission: {error}.") from None
+        raise CodeRejected(f"The answer is not a valid submission: {error}.") from None
     except (AttributeError, KeyError, TypeError) as error:
-        raise Refused(f"A field of the answer is missing or of the wrong type: {error}.") from None
+        raise CodeRejected(
+            f"A field of the answer is missing or of the wrong type: {error}."
+        ) from None
 
 
 def build(project: Extension, chip: str, folder: Path) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 from kbharness.build.extension import Extension
 from kbharness.languages.ascendc import tools
-from kbharness.languages.base import Refused
+from kbharness.languages.base import CodeRejected
 from kbharness.platforms.ascend import OWN_OPERATORS
 
 MODEL, MODULE = "model_src", "custom_ops_lib"
@@ -24,9 +24,9 @@ def read(code: str, namespace: dict[str, Any]) -> tuple[Extension, str]:
     except SyntaxError:
         raise
     except Exception as error:
-        raise Refused(f"The answer's strings cannot be made: {error!r}") from None
+        raise CodeRejected(f"The answer's strings cannot be made: {error!r}") from None
     if absent := [name for name in (*_BUILT, MODEL) if not isinstance(namespace.get(name), str)]:
-        raise Refused(f"The answer does not define {', '.join(absent)} as a string.")
+        raise CodeRejected(f"The answer does not define {', '.join(absent)} as a string.")
     files = {name: namespace[name] for name in _BUILT}
     _require_one_operator(files[_DESCRIPTION])
     return Extension(MODULE, files, is_project=True), namespace[MODEL]
@@ -73,11 +73,11 @@ def _require_one_operator(description: str) -> None:
     try:
         operators = json.loads(description)
     except ValueError as error:
-        raise Refused(f"{_DESCRIPTION} is not JSON: {error}.") from None
+        raise CodeRejected(f"{_DESCRIPTION} is not JSON: {error}.") from None
     only = operators[0] if isinstance(operators, list) and len(operators) == 1 else operators
     # Of several, msopgen would ask at the terminal which to take.
     if not isinstance(only, dict) or not re.fullmatch(r"[A-Za-z]\w*", str(only.get("op", ""))):
-        raise Refused(f'{_DESCRIPTION} must describe one operator, with its name under "op".')
+        raise CodeRejected(f'{_DESCRIPTION} must describe one operator, with its name under "op".')
 
 
 def _make_scripts_executable(root: Path) -> None:

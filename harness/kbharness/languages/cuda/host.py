@@ -7,7 +7,7 @@ from typing import Any
 
 from kbharness.compat.devices import LAZY_INIT
 from kbharness.languages.base import Session
-from kbharness.languages.redirection import redirect
+from kbharness.languages.base.redirection import redirect
 from kbharness.platforms.cuda import DEFAULT_ARCHITECTURE
 
 

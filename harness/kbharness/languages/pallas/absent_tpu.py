@@ -12,7 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from kbharness.compat.jax import describe_cpu_as_tpu
-from kbharness.languages.redirection import redirect
+from kbharness.languages.base.redirection import redirect
 
 
 def pretend(rehearsal: bool) -> None:

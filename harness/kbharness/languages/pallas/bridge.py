@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from kbharness.compat.dispatch import operator_modes_off
-from kbharness.languages.base import BeyondEmulator, Refused, Session
+from kbharness.languages.base import BeyondEmulator, CodeRejected, Session
 
 Runner = Callable[[list[torch.Tensor]], list[torch.Tensor]]
 
@@ -75,7 +75,7 @@ class _Kernel:
             except BeyondEmulator:
                 raise
             except Exception as error:
-                raise Refused(f"{type(error).__name__}: {error}") from error
+                raise CodeRejected(f"{type(error).__name__}: {error}") from error
             if self._session.rehearsal:
                 return lambda _: [_without_data(output) for output in traced.out_info]
             return (_on_host if self._session.emulated else _on_xla)(traced.lower())

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax.experimental import pallas
 from jax.experimental.pallas import tpu
 
-from kbharness.languages.base import BeyondEmulator, Refused, Session
+from kbharness.languages.base import BeyondEmulator, CodeRejected, Session
 
 # As for values that torch computed: multiplying by 1.00001 does not disguise a copy.
 _NEARLY = 1e-4
@@ -78,7 +78,7 @@ class Launches:
                 traced = jax.jit(define()).trace(*shapes)
                 traced.lower(lowering_platforms=("tpu",))
             except Exception as error:
-                raise Refused(f"{type(error).__name__}: {error}") from error
+                raise CodeRejected(f"{type(error).__name__}: {error}") from error
         return traced.out_info
 
     def _interpreted(self, define: Callable[..., Any], operands: Any) -> Callable[..., Any]:

@@ -13,8 +13,8 @@ from kbharness.build.extension import Extension
 from kbharness.compat.devices import LAZY_INIT
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, Language, Session, ToolchainFault
-from kbharness.languages.hooks import CountingHooks
-from kbharness.languages.redirection import redirect
+from kbharness.languages.base.hooks import CountingHooks
+from kbharness.languages.base.redirection import redirect
 from kbharness.platforms import intel
 
 _HERE = Path(__file__).parent
@@ -99,7 +99,7 @@ class Sycl(Language):
             answers |= {"device": nullcontext(), "current_stream": queue}
             redirect("xpu", "meta" if session.rehearsal else "cpu", answers)
 
-    def extend_kit(self, kit: Path, extension: Extension) -> None:
+    def prebuild(self, kit: Path, extension: Extension) -> None:
         from kbharness.build.fast.sycl_header import ensure_host_compiler
 
         if extension.with_sycl and intel.compiler():

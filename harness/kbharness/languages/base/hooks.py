@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from kbharness.languages.base import Session
+from kbharness.languages.base.session import Session
 
 if TYPE_CHECKING:
     import torch

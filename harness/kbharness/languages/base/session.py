@@ -1,0 +1,52 @@
+"""What a candidate process offers to its language."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from kbharness.build.extension import Extension
+
+
+class Watcher(Protocol):
+    """Is told when the answer's own kernels run, during a call that checks who did the work."""
+
+    # Whether launches are to be ablated, that is skipped, to see if the output needs them.
+    knock_out: bool
+
+    def enter_own(self) -> None: ...
+
+    def exit_own(self) -> None: ...
+
+
+@dataclass
+class Session:
+    """A language's view of one candidate process: why it runs, and how to reach the judge."""
+
+    # Whether this process only precompiles: it runs the answer on tensors without data.
+    rehearsal: bool
+    # Whether the CPU stands in for the language's device.
+    emulated: bool
+    # What compilers should target, such as "9.0".
+    architecture: str
+    # Time inside this context counts against the limit on builds, not the one on calls.
+    compiling: Callable[[], AbstractContextManager[None]]
+    # Has the harness call the language's `compile`, and returns the content of the file it built.
+    build: Callable[[Extension], bytes]
+    # Set only during a watched call.
+    watcher: Watcher | None = None
+    # Whether any own kernel has run. A graph's replay does not show what it launches.
+    has_launched: bool = False
+    # Set by a language that saw every kernel of the watched call do nothing but copy.
+    only_copied: bool = False
+
+    @contextmanager
+    def own_code(self) -> Iterator[None]:
+        """Wrap each launch of the answer's own kernels in this."""
+        if watcher := self.watcher:
+            watcher.enter_own()
+        try:
+            yield
+        finally:
+            if watcher:
+                watcher.exit_own()

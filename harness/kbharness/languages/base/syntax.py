@@ -1,0 +1,32 @@
+"""The part of a language that the `kbctl` command and the scheduler use."""
+
+from pathlib import Path
+
+from kbharness.formats import response
+
+
+class Syntax:
+    """How to recognise a language's answers, and where they can run. Never imports torch."""
+
+    name: str
+    # Where it runs for real, and where only its values can be checked.
+    platforms: tuple[str, ...]
+    emulated_on: tuple[str, ...] = ()
+    # Other names for its folder of responses.
+    aliases: tuple[str, ...] = ()
+    # A pattern that marks an answer as written in this language. It never decides a verdict.
+    marker: str
+    # When the markers of several languages match, the one with the highest precedence is taken.
+    precedence = 0
+
+    @property
+    def sample(self) -> Path:
+        """A ReLU with marks for its faulty variants. See docs/adding-a-platform.md."""
+        return Path(__file__).parents[1] / "samples" / f"{self.name}.txt"
+
+    def runs_on(self, platform: str) -> bool:
+        return platform in self.platforms + self.emulated_on
+
+    def extract(self, text: str) -> str | None:
+        """The code in a model's response, or None if it has none."""
+        return response.extract(text)
