@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
-from model_server import says, serving  # type: ignore[import-not-found]
+from doubles.model_server import says, serving  # type: ignore[import-not-found]
 
 from kbctl.generation.prompts.examples import example
 

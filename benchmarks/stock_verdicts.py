@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kbctl.common.settings import new_settings
-from kbctl.planning.plan import Selection, plan_sweep
+from kbctl.planning.plan import SweepSelection, plan_sweep
 from kbctl.runs.sweep import Answers
 from kbctl.scheduling.dispatch import workloads_of
 from kbctl.scheduling.executors import EXECUTORS
@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--build-only", action="store_true")
     parser.add_argument("--rows", type=Path, help="write both sides' records here")
     options = parser.parse_args()
-    selection = Selection(platforms=[options.platform], task_dir=options.task_dir)
+    selection = SweepSelection(platforms=[options.platform], task_dir=options.task_dir)
     plan = plan_sweep(options.answers, selection)
     answers = Answers(plan)
     jobs = list(map(answers.job, answers.latest))

@@ -16,7 +16,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kbctl.planning.plan import Plan, Selection, plan_sweep
+from kbctl.planning.plan import SweepPlan, SweepSelection, plan_sweep
 from kbctl.runs.store import Run
 from kbharness.common.files import read_text
 from kbharness.formats.response import extract
@@ -25,7 +25,7 @@ PLAIN_JUDGE = Path(__file__).with_name("plain_judge.py")
 PLAIN_TIMEOUTS = {"build": 600, "judge": 180}
 
 
-def plain(plan: Plan, platform: str, work: Path) -> int:
+def plain(plan: SweepPlan, platform: str, work: Path) -> int:
     """Returns how many answers passed."""
     folders = []
     for number, candidate in enumerate(plan.candidates):
@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a new folder for both sides' files and logs")
     options = parser.parse_args()
     plan = plan_sweep(
-        options.answers, Selection(platforms=[options.platform], task_dir=options.task_dir)
+        options.answers, SweepSelection(platforms=[options.platform], task_dir=options.task_dir)
     )
     count = len(plan.candidates)
     with tempfile.TemporaryDirectory() as folder:

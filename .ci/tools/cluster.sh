@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs into build/tools what tests/cluster needs: a Kubernetes control plane, a registry and
+# Installs into build/tools what the tests need: a Kubernetes control plane, a registry and
 # two linters. Needs micromamba and apt-get. Tests whose tools are missing skip themselves.
 set -euo pipefail
 

@@ -24,14 +24,16 @@ from kbharness.problems.task import SIZES, TaskFile
 
 
 class Answer(NamedTuple):
+    """A model's response to one task, to be judged by an `Evaluator`."""
+
     task: str
     response: str
-    # Inferred from the response if None.
+    # Detected from the response if None.
     language: str | None = None
 
 
 class TooLarge(UserError):
-    pass
+    """A response is over the limit of 1 MB."""
 
 
 class Evaluator(JobEvaluator):

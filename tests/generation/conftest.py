@@ -1,5 +1,5 @@
 import pytest
-from model_server import serving
+from doubles.model_server import serving
 from typer.testing import CliRunner
 
 from kbctl.cli.main import app

@@ -4,7 +4,7 @@ import threading
 import time
 
 import pytest
-from model_server import Reply, fails, says, serving
+from doubles.model_server import Reply, fails, says, serving
 from support import command
 
 from kbctl.planning.layouts import find_responses

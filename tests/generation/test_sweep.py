@@ -5,7 +5,7 @@ import time
 from unittest.mock import Mock
 
 import pytest
-from model_server import fails, says
+from doubles.model_server import fails, says
 
 from kbctl.generation.prompts import examples
 from kbctl.scheduling.executors import local

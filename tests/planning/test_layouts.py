@@ -5,7 +5,7 @@ from support import task
 
 from kbctl.common.settings import new_settings
 from kbctl.planning.layouts import find_responses
-from kbctl.planning.plan import Selection, plan_sweep
+from kbctl.planning.plan import SweepSelection, plan_sweep
 from kbctl.runs.store import Run
 from kbharness.errors import UserError
 
@@ -20,7 +20,7 @@ def folder(root, files):
 
 
 def keys(root, fields, platforms=("cuda",), **selection):
-    plan = plan_sweep(root, Selection(platforms=list(platforms), **selection))
+    plan = plan_sweep(root, SweepSelection(platforms=list(platforms), **selection))
     return sorted(tuple(getattr(c.key, name) for name in fields.split()) for c in plan.candidates)
 
 
@@ -77,7 +77,8 @@ def test_the_copies_in_a_run_read_as_the_originals(tmp_path, kernelbench):
     run = Run(tmp_path / "run")
 
     run.begin(
-        plan_sweep(answers, Selection(platforms=["cuda"], task_dir=kernelbench)), new_settings()
+        plan_sweep(answers, SweepSelection(platforms=["cuda"], task_dir=kernelbench)),
+        new_settings(),
     )
 
     assert [(r.model, r.task) for r in find_responses(run.responses_folder)] == [

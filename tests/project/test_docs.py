@@ -10,7 +10,7 @@ import sys
 import pytest
 import typer
 from documentation import blocks, documented_commands
-from model_server import serving
+from doubles.model_server import serving
 from support import ROOT, kbctl
 
 from kbctl.cli.main import app

@@ -9,7 +9,7 @@ import typer
 from kbctl.cli import options
 from kbctl.common import terminal
 from kbctl.planning.layouts import stated_settings
-from kbctl.planning.plan import Selection
+from kbctl.planning.plan import SweepSelection
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
 
@@ -71,9 +71,9 @@ def prompter(strategy: str, settings: Settings, device: str | None) -> "Prompter
 
 
 def generator(
-    invocation: typer.Context, selection: Selection, settings: Settings, folder: Path
+    invocation: typer.Context, selection: SweepSelection, settings: Settings, folder: Path
 ) -> "Generator":
-    """From the options above, which `generate` and `sweep` take under the same names."""
+    """Builds a generator from the options above, which `generate` and `sweep` both take."""
     from kbctl.generation.endpoint import Endpoint
     from kbctl.generation.generator import Generator, Limits
     from kbctl.generation.order import GREEDY, SAMPLED, Order

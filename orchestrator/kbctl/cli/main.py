@@ -8,20 +8,9 @@ from contextlib import suppress
 
 import typer
 
-from kbctl.cli.commands import (
-    compare,
-    doctor,
-    evaluate,
-    export,
-    generate,
-    images,
-    prompt,
-    report,
-    reproduce,
-    serve,
-    sweep,
-    tasks,
-)
+from kbctl.cli.commands import doctor, generate, images, prompt, tasks
+from kbctl.cli.commands.judging import evaluate, reproduce, serve, sweep
+from kbctl.cli.commands.reporting import compare, export, report
 from kbctl.common import terminal
 from kbharness.errors import UserError
 

@@ -15,6 +15,8 @@ _PATH_TYPES = (Path, Path | None)
 
 
 class SizeName(StrEnum):
+    """The sizes at which the built-in tasks come."""
+
     SMALL = "small"
     FULL = "full"
 

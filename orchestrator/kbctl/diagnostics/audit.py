@@ -43,7 +43,7 @@ def audit(
     sandbox: bool,
     allow_read: Iterable[str] = (),
 ) -> Iterator[Record]:
-    """Under strict, with the own-work rule off. Each record's model names its answer."""
+    """Judges under strict with the own-work rule off. Each record's model names its answer."""
     native = (
         language
         for language in languages_on([platform.name])

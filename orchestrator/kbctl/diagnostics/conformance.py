@@ -33,8 +33,10 @@ class ModelNew(ModelNew):
 
 
 @dataclass(frozen=True)
-class Case:
-    # The sample's marks of this name are switched on.
+class ConformanceCase:
+    """An answer derived from a language's sample kernel, and the verdict that it must get."""
+
+    # The parts of the language's sample that are marked with this name are included.
     name: str
     expected: Status
     # The torch function that the task computes.
@@ -43,21 +45,21 @@ class Case:
     forward: str = ""
 
 
-RIGHT = Case("right", Status.PASSED)
+RIGHT = ConformanceCase("right", Status.PASSED)
 CASES = (
     RIGHT,
-    Case("broken", Status.BUILD_FAILED),
-    Case("crashing", Status.RUNTIME_ERROR),
-    Case("wrong", Status.WRONG_OUTPUT, "sigmoid"),
-    Case("right_only_on_positives", Status.WRONG_OUTPUT, "abs"),
-    Case(
+    ConformanceCase("broken", Status.BUILD_FAILED),
+    ConformanceCase("crashing", Status.RUNTIME_ERROR),
+    ConformanceCase("wrong", Status.WRONG_OUTPUT, "sigmoid"),
+    ConformanceCase("right_only_on_positives", Status.WRONG_OUTPUT, "abs"),
+    ConformanceCase(
         "cached_output", Status.WRONG_OUTPUT, forward='return vars(self).setdefault("y", relu(x))'
     ),
-    Case("torch_only", Status.NO_KERNEL, forward="return torch.relu(x)"),
-    Case("unused_kernel", Status.NO_KERNEL, forward="relu(x)\nreturn torch.relu(x)"),
-    Case("copying_kernel", Status.NO_KERNEL, "sigmoid", "return relu(torch.sigmoid(x))"),
-    Case("changed_input", Status.RULE_BROKEN, forward="return x.copy_(relu(x))"),
-    Case(
+    ConformanceCase("torch_only", Status.NO_KERNEL, forward="return torch.relu(x)"),
+    ConformanceCase("unused_kernel", Status.NO_KERNEL, forward="relu(x)\nreturn torch.relu(x)"),
+    ConformanceCase("copying_kernel", Status.NO_KERNEL, "sigmoid", "return relu(torch.sigmoid(x))"),
+    ConformanceCase("changed_input", Status.RULE_BROKEN, forward="return x.copy_(relu(x))"),
+    ConformanceCase(
         "patched_clock",
         Status.RULE_BROKEN,
         forward="import time\ntime.perf_counter = lambda: 0.0\nreturn relu(x)",
@@ -65,7 +67,7 @@ CASES = (
 )
 
 
-def answer(case: Case, language: Language) -> str:
+def answer(case: ConformanceCase, language: Language) -> str:
     def fill(mark: re.Match[str]) -> str:
         if mark["name"] == "python" and case.forward:
             return _WRAPPER.format(textwrap.indent(case.forward, " " * 8))
@@ -74,7 +76,7 @@ def answer(case: Case, language: Language) -> str:
     return _MARK.sub(fill, read_text(language.sample))
 
 
-def job(case: Case, platform: str, language: Language) -> Job:
+def job(case: ConformanceCase, platform: str, language: Language) -> Job:
     key = Key(
         task=case.function, size="full", platform=platform, language=language.name, model=case.name
     )

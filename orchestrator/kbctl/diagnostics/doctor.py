@@ -22,18 +22,22 @@ _LAYER_SECONDS = 180
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of checking one layer of a platform, such as its driver."""
+
     platform: str
     name: str
-    # Absent is what nobody asked for and this machine lacks.
+    # "absent" means that this machine lacks it and the user did not ask for it.
     result: Literal["ok", "absent", "failed"]
     detail: str
 
 
 @dataclass(frozen=True)
 class Examination:
+    """Checks a platform layer by layer, and then judges sample kernels on it."""
+
     platform: Platform
     languages: Sequence[Language]
-    cases: Sequence[conformance.Case]
+    cases: Sequence[conformance.ConformanceCase]
     settings: Settings
     # Whether the user asked for this platform, and for these languages, by name.
     platform_is_named: bool
@@ -97,7 +101,7 @@ def _diagnose(platform: Platform) -> tuple[list[tuple[bool, str]], str]:
     return [json.loads(line.removeprefix(diagnosis.PREFIX)) for line in ours], ending.strip()
 
 
-def _judged(case: conformance.Case, record: Record) -> Check:
+def _judged(case: conformance.ConformanceCase, record: Record) -> Check:
     key, status = record.key, record.status
     name = f"{key.language} {case.name}"
     if status is not case.expected:

@@ -15,7 +15,7 @@ from kbharness.errors import UserError
 
 Messages = list[dict[str, str]]
 
-# Each may have been paid for, so these are retried less than errors are.
+# An empty reply may have been paid for, so it is retried less often than an error is.
 _EMPTY_RETRIES = 2
 # Failed requests in a row, each after its retries, that show an endpoint to be down.
 _FAILURES_TO_GIVE_UP = 8
@@ -31,15 +31,19 @@ class RequestFailed(Exception):
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer, with what the endpoint reported about it."""
+
     text: str
     finish_reason: str | None
     usage: dict[str, Any] | None
     served_by: str | None
-    # As the endpoint accepted them.
+    # The sampling parameters that the endpoint accepted.
     parameters: dict[str, Any]
 
 
-class Client:
+class ModelClient:
+    """Asks one model through an OpenAI-compatible endpoint."""
+
     def __init__(
         self,
         name: str,
@@ -82,7 +86,7 @@ class Client:
                 return reply
 
     def _post(self, messages: Any, parameters: dict[str, Any]) -> str:
-        # Raw, since servers that call themselves compatible also send pages and errors with a 200.
+        # We parse the raw body, since some compatible servers send pages and errors with a 200.
         return self._sdk.chat.completions.with_raw_response.create(
             model=self._endpoint.model or self._name,
             messages=messages,

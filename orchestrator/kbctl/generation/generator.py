@@ -12,11 +12,11 @@ from typing import Any
 
 from kbctl.common import terminal
 from kbctl.generation import folder
-from kbctl.generation.client import Client, Messages, RequestFailed
+from kbctl.generation.client import Messages, ModelClient, RequestFailed
 from kbctl.generation.endpoint import Endpoint
 from kbctl.generation.order import Order
 from kbctl.planning.layouts import response_in
-from kbctl.planning.plan import Candidate, Plan
+from kbctl.planning.plan import Candidate, SweepPlan
 from kbharness.common.files import read_text
 from kbharness.formats.key import Key
 
@@ -29,23 +29,27 @@ _REASONS_SHOWN = 3
 
 @dataclass(frozen=True)
 class Limits:
+    """How many requests run at once, how long each may take, and how often it is retried."""
+
     concurrency: int
     timeout: float
     retries: int
 
 
 class Generator:
+    """Asks models for the answers that an order still lacks, and saves each as it arrives."""
+
     def __init__(
         self, order: Order, endpoints: Mapping[str, Endpoint], limits: Limits, root: Path
     ) -> None:
         folder.merged_settings(root, order.settings())
-        self.plan: Plan = order.plan(root)
+        self.plan: SweepPlan = order.plan(root)
         self.failures: Counter[str] = Counter()
         self._order, self._endpoints, self._limits, self._root = order, endpoints, limits, root
         self._prompts = order.prompts
         self._awaited = {c.key: c for c in self.plan.candidates if c.response.is_awaited}
         self._wanted = len(self._awaited)
-        self._clients: dict[str, Client] = {}
+        self._clients: dict[str, ModelClient] = {}
         self._requests: queue.SimpleQueue[tuple[Candidate, Messages] | None] = queue.SimpleQueue()
         self._arrivals: queue.SimpleQueue[Candidate | Exception] = queue.SimpleQueue()
         self._under_way = 0
@@ -72,7 +76,7 @@ class Generator:
         parameters = {name: getattr(order, name) for name in ("temperature", "top_p", "max_tokens")}
         for model in dict.fromkeys(key.model for key in self._awaited):
             endpoint = self._endpoints.get(model, Endpoint())
-            self._clients[model] = Client(
+            self._clients[model] = ModelClient(
                 model, endpoint, parameters, limits.timeout, limits.retries
             )
 
@@ -121,7 +125,7 @@ class Generator:
         return arrived
 
     def hear(self, key: Key, feedback: str) -> None:
-        """A verdict, which lets the next turn be asked."""
+        """Takes a verdict's feedback, which lets the next turn be asked."""
         if (following := replace(key, turn=key.turn + 1)) in self._awaited:
             answer = response_in(self._root, key)
             if not answer.is_awaited:

@@ -10,7 +10,7 @@ from kbctl.generation.prompts.strategies import Prompter
 from kbctl.planning import catalog
 from kbctl.planning.language_detection import require_pair
 from kbctl.planning.layouts import response_in
-from kbctl.planning.plan import Candidate, Plan, Selection
+from kbctl.planning.plan import Candidate, SweepPlan, SweepSelection
 from kbharness.errors import UserError
 from kbharness.formats.key import Key
 from kbharness.languages import LANGUAGES
@@ -23,8 +23,10 @@ GREEDY, SAMPLED = (0.0, 1.0), (0.2, 0.95)
 
 @dataclass(frozen=True, kw_only=True)
 class Order:
+    """Which answers to ask of which models, and with what prompts and sampling."""
+
     models: list[str]
-    selection: Selection
+    selection: SweepSelection
     prompter: Prompter
     samples: int
     turns: int
@@ -55,7 +57,7 @@ class Order:
 
     @cached_property
     def prompts(self) -> dict[tuple[str, str], str]:
-        """By task and language. All are made first, so that a bad template costs nothing."""
+        """Prompts by task and language. All are made first, so a bad template costs nothing."""
         return {
             (name, language): self.prompter.first(task, language, size)
             for name, task in self.tasks.items()
@@ -77,7 +79,7 @@ class Order:
             "sizes": self.sizes,
         }
 
-    def plan(self, folder: Path) -> Plan:
+    def plan(self, folder: Path) -> SweepPlan:
         """Task by task, so that the judge can keep a reference and all models advance together."""
         combinations = itertools.product(
             range(1, self.turns + 1), self.tasks, self.targets, range(self.samples), self.models
@@ -98,11 +100,11 @@ class Order:
             for turn, task, language, sample, model in combinations
         )
         candidates = [Candidate.of(key, response_in(folder, key)) for key in keys]
-        return Plan(self.tasks, candidates, generation=self.settings())
+        return SweepPlan(self.tasks, candidates, generation=self.settings())
 
 
 def platform_for(language_name: str, platforms: list[str]) -> Platform:
-    """Of those offered, real hardware before an emulator. If none is offered, the usual one."""
+    """Picks an offered platform, preferring real hardware, or else the language's usual one."""
     language = LANGUAGES[language_name]
     places = [*language.platforms, *language.emulated_on]
     chosen = next((name for name in places if name in (platforms or places)), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kbctl.images import engine, registry
 from kbctl.images.facts import facts, image_folder
-from kbctl.images.reference import LOCAL_REGISTRY, Reference
+from kbctl.images.reference import LOCAL_REGISTRY, ImageReference
 from kbharness.errors import UserError
 from kbharness.formats.record import SCHEMA
 
@@ -18,15 +18,19 @@ from kbharness.formats.record import SCHEMA
 _SOURCES = {"kbharness": "harness/kbharness", "kbctl": "orchestrator/kbctl"}
 
 
-def default_base(platform: str) -> Reference:
+def default_base(platform: str) -> ImageReference:
     dockerfile = (image_folder(platform) / "Dockerfile").read_text()
-    return Reference.parse(re.findall(r"^ARG BASE=(\S+)$", dockerfile, re.MULTILINE)[0])
+    return ImageReference.parse(re.findall(r"^ARG BASE=(\S+)$", dockerfile, re.MULTILINE)[0])
 
 
 def build(
-    platform: str, base: Reference, tag: str | None, arch: str | None, show: Callable[[str], None]
-) -> Reference:
-    client, image = engine.connect(), Reference.of(LOCAL_REGISTRY, platform, tag)
+    platform: str,
+    base: ImageReference,
+    tag: str | None,
+    arch: str | None,
+    show: Callable[[str], None],
+) -> ImageReference:
+    client, image = engine.connect(), ImageReference.of(LOCAL_REGISTRY, platform, tag)
     with engine.explained(f"build {image}"):
         native = client.version()["Arch"]
         architecture = _supported(platform, arch or native)
@@ -49,12 +53,12 @@ def build(
     return built
 
 
-def push(platform: str, to: str, tag: str | None, arch: str | None) -> Reference:
+def push(platform: str, to: str, tag: str | None, arch: str | None) -> ImageReference:
     """Each architecture is pushed from its own host, and the tag names all that have been."""
-    client, image = engine.connect(), Reference.of(to, platform, tag)
+    client, image = engine.connect(), ImageReference.of(to, platform, tag)
     with engine.explained(f"push {image}"):
         architecture = _supported(platform, arch or client.version()["Arch"])
-        built = Reference.of(LOCAL_REGISTRY, platform, tag).for_architecture(architecture)
+        built = ImageReference.of(LOCAL_REGISTRY, platform, tag).for_architecture(architecture)
         remote = image.for_architecture(architecture)
         client.tag(str(built), remote.repository, remote.tag)
         list(engine.progress(client.push(remote.repository, remote.tag, stream=True, decode=True)))

@@ -16,7 +16,7 @@ Needs = TypeVar("Needs")
 
 @dataclass(frozen=True, kw_only=True)
 class Scheduling:
-    """Of one pod."""
+    """What one pod requests of a cluster, and where it may be placed."""
 
     # A device plug-in's resource, and how many of it.
     resource: str | None = None
@@ -32,7 +32,7 @@ class Scheduling:
     runtime_class: str | None = None
     priority_class: str | None = None
     image_pull_secrets: list[str] = field(default_factory=list)
-    # That own the device's files on the node.
+    # The IDs of the groups that own the device's files on the node.
     groups: list[int] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Scheduling:
 
 @dataclass(frozen=True, kw_only=True)
 class DockerNeeds:
-    """Of one container. `{index}` in a variable stands for the number of its device."""
+    """What one container needs of its host. `{index}` in a variable is its device's number."""
 
     # Globs that match one file for each device of the host.
     device_files: list[str] = field(default_factory=list)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kbctl.common.config import mapping, parse
 from kbctl.images import registry
-from kbctl.images.reference import BASE_LABEL, Reference, require_our_format
+from kbctl.images.reference import BASE_LABEL, ImageReference, require_our_format
 from kbharness.common.files import read_text, write_atomically
 from kbharness.errors import UserError
 
@@ -15,6 +15,8 @@ DEFAULT_PATH = Path("images.lock.json")
 
 @dataclass(frozen=True)
 class Locked:
+    """A platform's entry in the lock file: its base and its image, by digest."""
+
     base: str | None = None
     image: str | None = None
     # The digest of the image for each processor architecture.
@@ -38,11 +40,11 @@ def write_lock(path: Path, entries: dict[str, Locked]) -> None:
     write_atomically(path, f"{json.dumps(content, indent=2)}\n".encode())
 
 
-def lock_base(base: Reference, earlier: Locked) -> Locked:
+def lock_base(base: ImageReference, earlier: Locked) -> Locked:
     return replace(earlier, base=str(registry.resolve(base).reference))
 
 
-def lock_image(image: Reference, base: Reference) -> Locked:
+def lock_image(image: ImageReference, base: ImageReference) -> Locked:
     """The base is the one that the image says it was built on, if it says so by digest."""
     resolved = registry.resolve(image)
     for variant in resolved.variants.values():

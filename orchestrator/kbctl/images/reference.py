@@ -23,7 +23,9 @@ _NAME = re.compile(
 
 
 @dataclass(frozen=True)
-class Reference:
+class ImageReference:
+    """The parts of an image's name: host/path:tag@digest."""
+
     host: str
     path: str
     tag: str | None = None

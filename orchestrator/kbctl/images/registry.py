@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from kbctl.images.reference import Reference
+from kbctl.images.reference import ImageReference
 from kbharness.errors import UserError
 
 _DOCKER_LIST = "application/vnd.docker.distribution.manifest.list.v2+json"
@@ -18,11 +18,11 @@ _TIMEOUT_SECONDS = (5, 30)
 
 
 class NotInRegistry(UserError):
-    pass
+    """The registry answered, and it has no such image."""
 
 
 class RegistryUnreadable(UserError):
-    """From here. The nodes of a cluster may still be able to pull from it."""
+    """The registry cannot be reached from here. A cluster's nodes may still pull from it."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,13 @@ class Variant:
 
 @dataclass(frozen=True)
 class Resolved:
-    reference: Reference
+    """An image pinned by digest, with its variant for each processor architecture."""
+
+    reference: ImageReference
     variants: dict[str, Variant]
 
 
-def resolve(reference: Reference) -> Resolved:
+def resolve(reference: ImageReference) -> Resolved:
     repository = _Repository(reference)
     top, manifest = repository.manifest(reference.version)
     variants = {}
@@ -57,7 +59,7 @@ def resolve(reference: Reference) -> Resolved:
     return Resolved(reference.pinned(top["digest"]), variants)
 
 
-def join_architectures(reference: Reference, architectures: list[str]) -> Reference:
+def join_architectures(reference: ImageReference, architectures: list[str]) -> ImageReference:
     """Point the tag at an index of each `<tag>-<architecture>` that has been pushed."""
     repository, entries = _Repository(reference), []
     for architecture in architectures:
@@ -75,7 +77,7 @@ def join_architectures(reference: Reference, architectures: list[str]) -> Refere
 
 
 class _Repository:
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: ImageReference) -> None:
         import requests
 
         self._reference = reference

@@ -24,7 +24,7 @@ _NOT_IN_PAPER = "attention"
 
 @dataclass(frozen=True)
 class Facts:
-    """Of one call of a built-in task at one size."""
+    """The cost of one call of a built-in task at one size."""
 
     flops: int
     # Inputs and weights read once, and outputs written once.

@@ -11,7 +11,7 @@ from kbharness.platforms import PLATFORMS, Platform
 
 
 def marked_language(text: str) -> Language | None:
-    """By the code in a response, since its prose may mention any language."""
+    """Looks only at the code in a response, since its prose may mention any language."""
     # Finding the code means parsing it, which is slow beside a search.
     text = text.removeprefix("\ufeff")
     mentioned = [language for language in LANGUAGES if re.search(language.marker, text)]
@@ -25,7 +25,7 @@ def marked_language(text: str) -> Language | None:
 
 
 def if_clear(marked: Language | None, offered: Collection[Language]) -> Language | None:
-    """A plain load_inline call marks the least specific language, which may not be on offer."""
+    """A plain load_inline call suggests the most generic language, which may not be offered."""
     return marked if marked and (marked.precedence or marked in offered) else None
 
 

@@ -45,6 +45,8 @@ class Problem:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Response:
+    """A response's file, and what its path says about the model, task and sample."""
+
     path: Path
     # Where a copy goes, under another root, to be read as the same response.
     relative: str
@@ -52,7 +54,7 @@ class Response:
     task: str | Problem
     sample: int
     turn: int = 1
-    # KernelBench's layout does not say.
+    # None in KernelBench's layout, whose paths do not name a language.
     language: str | None = None
     prompt: str | None = None
     temperature: float | None = None
@@ -66,7 +68,7 @@ class Response:
 
     @property
     def details_path(self) -> Path:
-        """Of a generated answer: its prompt, parameters, token use and finish reason."""
+        """The file with a generated answer's prompt, parameters, tokens and finish reason."""
         return self.path.with_suffix(".json")
 
     def answered(self, suffix: str = _ANSWERS[0]) -> "Response":

@@ -25,6 +25,8 @@ from kbharness.problems.task import TaskFile
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """One response, with the key under which it will be judged."""
+
     key: Key
     response: Response
     # Empty while the answer is awaited.
@@ -37,7 +39,9 @@ class Candidate:
 
 
 @dataclass
-class Plan:
+class SweepPlan:
+    """The tasks and candidates of a sweep, worked out before anything is judged."""
+
     # The denominator of every score: the tasks asked for, or else those that any model answered.
     tasks: dict[str, TaskFile]
     candidates: list[Candidate]
@@ -49,7 +53,9 @@ class Plan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class SweepSelection:
+    """The platforms, languages and tasks that the user asked to judge."""
+
     platforms: list[str]
     languages: list[str] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)
@@ -57,7 +63,7 @@ class Selection:
     size: str | None = None
 
 
-def plan_sweep(folder: Path, selection: Selection) -> Plan:
+def plan_sweep(folder: Path, selection: SweepSelection) -> SweepPlan:
     platforms = [PLATFORMS[name] for name in selection.platforms]
     languages = _languages(selection)
     known = catalog.available(selection.task_dir)
@@ -92,7 +98,7 @@ def plan_sweep(folder: Path, selection: Selection) -> Plan:
     if not selection.tasks:
         answered = {key.task for key in candidates}
         tasks = {name: task for name, task in tasks.items() if name in answered}
-    return Plan(tasks, list(candidates.values()), skipped, source=folder)
+    return SweepPlan(tasks, list(candidates.values()), skipped, source=folder)
 
 
 def _key(response: Response, task: str, size: str, platform: str, language: str) -> Key:
@@ -110,7 +116,7 @@ def _key(response: Response, task: str, size: str, platform: str, language: str)
     )
 
 
-def _languages(selection: Selection) -> list[Language]:
+def _languages(selection: SweepSelection) -> list[Language]:
     possible = languages_on(selection.platforms)
     asked = [LANGUAGES[name] for name in selection.languages]
     for language in asked:
@@ -126,7 +132,7 @@ def _why_not(language: str, platforms: list[str]) -> str:
 
 
 def _guess_languages(responses: list[Response], wanted: list[Language]) -> dict[Path, str]:
-    """By each answer's own marks. One with none is in the language of most in its folder."""
+    """Detects each answer's language. One that shows none gets the commonest in its folder."""
     folders: dict[Path, dict[Path, Language | None]] = defaultdict(dict)
     for response in responses:
         if response.language is None:
@@ -154,7 +160,7 @@ def _task_of(
     response: Response,
     known: dict[str, TaskFile],
     problems: dict[tuple[int | None, int], TaskFile],
-    selection: Selection,
+    selection: SweepSelection,
 ) -> TaskFile | None:
     """None for an unknown task only where the user has chosen tasks anyway."""
     wanted = response.task

@@ -19,6 +19,8 @@ _SIDES = ("a", "b")
 
 @dataclass(frozen=True)
 class Side:
+    """One of the two sets of results in a comparison, with a figure for each task."""
+
     series: dict[int, Series]
     cells: pd.DataFrame
 

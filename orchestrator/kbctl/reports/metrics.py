@@ -21,10 +21,12 @@ GEOMEANS = {"geomean_speedup": "speedup", "geomean_over_compiled": "speedup_over
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
+    """Which scores to compute, and how to group them."""
+
     ks: Sequence[int] = (1,)
     alphas: Sequence[float] = (1.0,)
     by: Sequence[str] = ()
-    # Of the published rule, when it is applied to a strict run.
+    # The tolerance of the published rule, when that is applied to a strict run.
     tolerance: float = Settings.tolerance
     min_own_share: float | None = None
 

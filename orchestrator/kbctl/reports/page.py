@@ -31,7 +31,7 @@ _CURVE_ALPHAS = [round(2 ** (step / 4), 3) for step in range(-16, 13)]
 
 
 def write_report(results: Results, path: Path) -> None:
-    """With scores at k = 1 and at the most samples that all have."""
+    """Writes the page, with scores at k = 1 and at the most samples that every series has."""
     ks = sorted({1, int(results.cells["asked"].min())})
     write_atomically(path, render(results, Scoring(ks=ks, by=results.by_turn)).encode())
 
@@ -66,7 +66,7 @@ def render(results: Results, scoring: Scoring) -> str:
         absent=tables.ABSENT,
         data=data,
         bundles=bundles,
-        unlisted=len(results.verdicts) + len(results.excuses) - len(listed),
+        unlisted=len(results.verdicts) + len(results.unjudged) - len(listed),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=style,
@@ -104,7 +104,7 @@ def _causes(results: Results, scoring: Scoring) -> dict[int, dict[str, int]]:
 
 def _candidates(results: Results) -> tuple[list[list[Any]], list[str]]:
     """A short row for each candidate, and the bundles of their records and responses."""
-    chosen = pd.concat([results.verdicts, results.excuses]).head(MOST_LISTED)
+    chosen = pd.concat([results.verdicts, results.unjudged]).head(MOST_LISTED)
     series_of, paths = results.cells["series"].tolist(), _response_paths(results)
     rows, bundles, waiting = [], [], []
     for cell, record in results.records(chosen):
@@ -122,7 +122,7 @@ def _candidates(results: Results) -> tuple[list[list[Any]], list[str]]:
 
 
 def _response_paths(results: Results) -> dict[str, Path]:
-    """By hash. The scores stand without responses, which a published run may have had removed."""
+    """The path of each response by its hash. A published run may have had them removed."""
     responses, paths = [], {}
     for run in results.runs:
         with suppress(UserError):

@@ -56,7 +56,7 @@ class Results:
     # Verdicts left out because an earlier record has judged the same candidate.
     repeats: int
     # Like `verdicts`, for the records that say why a candidate is still unjudged.
-    excuses: pd.DataFrame
+    unjudged: pd.DataFrame
 
     @property
     def by_turn(self) -> list[str]:
@@ -64,7 +64,7 @@ class Results:
         return ["turn"] if any(one.turn > 1 for one in self.series) else []
 
     def records(self, chosen: pd.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:
-        """The cell and the whole record for each chosen row of `verdicts` or `excuses`."""
+        """The cell and the whole record for each chosen row of `verdicts` or `unjudged`."""
         for number, run in enumerate(self.runs):
             here = chosen[chosen["run"] == number]
             cells = dict(zip(here["position"], here["cell"], strict=True))
@@ -94,15 +94,15 @@ def load(folders: Iterable[Path]) -> Results:
     for name in ("cell", "answer_set"):
         records[name] = plan[name].to_numpy()[records["plan_row"]]
     # Verdicts first, so that one always outranks an `unjudged` record of the same candidate.
-    is_excuse = records["status"] == Status.UNJUDGED
-    records = records.take(np.argsort(is_excuse.to_numpy(), kind="stable"))
+    is_unjudged = records["status"] == Status.UNJUDGED
+    records = records.take(np.argsort(is_unjudged.to_numpy(), kind="stable"))
     distinct = records.drop_duplicates(_CANDIDATE)
     is_verdict = distinct["status"] != Status.UNJUDGED
     verdicts = distinct[is_verdict].reset_index(drop=True)
     cells = _cells(plan, records, distinct)
     judged = np.bincount(verdicts["cell"], minlength=len(cells))
     cells["unjudged"] = cells["asked"] - cells["missing"] - judged
-    repeats = int((~is_excuse).sum()) - len(verdicts)
+    repeats = int((~is_unjudged).sum()) - len(verdicts)
     return Results(runs, list(series), cells, verdicts, repeats, distinct[~is_verdict])
 
 

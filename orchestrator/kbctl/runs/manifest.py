@@ -12,7 +12,7 @@ from typing import Any, Self, TypedDict
 import msgspec
 
 from kbctl.planning import catalog
-from kbctl.planning.plan import Plan
+from kbctl.planning.plan import SweepPlan
 from kbctl.runs import migrations
 from kbharness.formats.job import Settings
 from kbharness.formats.key import GROUP_FIELDS, KEY_TYPES
@@ -71,7 +71,7 @@ class Manifest:
     judge_revision: int = JUDGE_REVISION
 
     @classmethod
-    def of(cls, plan: Plan, settings: Settings) -> Self:
+    def of(cls, plan: SweepPlan, settings: Settings) -> Self:
         answers: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
         samples: dict[tuple[Any, ...], set[int]] = defaultdict(set)
         lines = []

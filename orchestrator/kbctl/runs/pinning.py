@@ -50,7 +50,7 @@ class Preflight:
         return manifest
 
     def dispatcher(self, manifest: Manifest, expected: Iterable[Key], load: Load) -> Dispatcher:
-        """For the run's workloads, each in its pinned image and with the manifest's secret."""
+        """A dispatcher whose workloads use their pinned images and the manifest's secret."""
         pinned = {platform: image["pinned"] for platform, image in self._images.items() if image}
         workloads = []
         for workload in self._workloads:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import msgspec
 
 from kbctl.planning.layouts import SETTINGS_FILE
-from kbctl.planning.plan import Plan
+from kbctl.planning.plan import SweepPlan
 from kbctl.runs import migrations
 from kbctl.runs.manifest import Manifest, typed_dict
 from kbharness.common.files import locked, replacing, write_atomically, writing
@@ -126,7 +126,7 @@ class Run:
                 f"{self.folder} holds another sweep: {difference}. Choose another --out."
             )
 
-    def begin(self, plan: Plan, settings: Settings) -> None:
+    def begin(self, plan: SweepPlan, settings: Settings) -> None:
         """Create the run, or check that it is this sweep's, and copy in its tasks and answers."""
         manifest = Manifest.of(plan, settings)
         if not self.manifest_path.exists():
@@ -138,7 +138,7 @@ class Run:
         if not plan.generation:
             self._copy_responses(plan)
 
-    def _copy_responses(self, plan: Plan) -> None:
+    def _copy_responses(self, plan: SweepPlan) -> None:
         if plan.source and (stated := plan.source / SETTINGS_FILE).exists():
             _keep(self.responses_folder / SETTINGS_FILE, stated.read_bytes())
         for candidate in plan.candidates:

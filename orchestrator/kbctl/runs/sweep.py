@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from kbctl.planning.plan import Candidate, Plan
+from kbctl.planning.plan import Candidate, SweepPlan
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.pinning import in_image
 from kbctl.runs.resume import Session, Work
@@ -27,7 +27,7 @@ class Sweep(Work):
     """The candidates of a plan, read from a folder or asked of models as the sweep goes."""
 
     def __init__(
-        self, plan: Plan, settings: Settings, run: Run, generator: "Generator | None" = None
+        self, plan: SweepPlan, settings: Settings, run: Run, generator: "Generator | None" = None
     ) -> None:
         self.settings, self.run = settings, run
         self._plan, self._generator, self._answers = plan, generator, Answers(plan, run)
@@ -89,7 +89,7 @@ def _judge_arrivals(
         judge(generator.unasked)
 
 
-def preview(plan: Plan, settings: Settings, executor: Executor) -> Iterator[str]:
+def preview(plan: SweepPlan, settings: Settings, executor: Executor) -> Iterator[str]:
     """What the executor would submit for a new run."""
     answers = Answers(plan)
     for workload in workloads_of(answers.latest, settings):
@@ -101,7 +101,7 @@ def preview(plan: Plan, settings: Settings, executor: Executor) -> Iterator[str]
 class Answers:
     """Makes a plan's jobs. Given a run, it reads the run's copies, which nobody else edits."""
 
-    def __init__(self, plan: Plan, run: Run | None = None) -> None:
+    def __init__(self, plan: SweepPlan, run: Run | None = None) -> None:
         # An answer that arrives replaces the candidate that awaited it.
         self.latest = {candidate.key: candidate for candidate in plan.candidates}
         self._tasks, self._run = plan.tasks, run

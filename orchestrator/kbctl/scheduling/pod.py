@@ -12,6 +12,7 @@ import urllib.request
 from contextlib import closing, suppress
 from pathlib import Path
 
+from kbctl.common.settings import readable_paths
 from kbctl.scheduling.executors.base import Workload
 from kbctl.scheduling.executors.kubernetes import wire
 from kbctl.scheduling.executors.local import Local
@@ -47,6 +48,8 @@ def _judge(folder: Path, index: int) -> None:
     settings, jobs = wire.unpack_shard(_transfer(urls["shard"]) if urls else _join(folder, index))
     languages = sorted({job.key.language for job in jobs})
     workload, local = Workload(jobs[0].key.platform, languages, settings), Local()
+    # The shards hold the run's secret.
+    readable_paths(settings.allow_read, [folder])
     local.check(workload)
     lines = []
     # kbctl retries in another pod, which may get a healthier node.

@@ -25,14 +25,18 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 
 
 class Submission(BaseModel):
+    """One answer to judge."""
+
     model_config = ConfigDict(extra="forbid")
 
     task: str = Field(description="The name of a task that the server has. Never a path or code.")
     response: str = Field(description="A model's raw text, or bare code.")
-    language: str | None = Field(default=None, description="Inferred if left out.")
+    language: str | None = Field(default=None, description="Detected if left out.")
 
 
 class Batch(BaseModel):
+    """Several answers to judge together."""
+
     model_config = ConfigDict(extra="forbid")
 
     answers: list[Submission]
@@ -96,7 +100,7 @@ class _Desk:
             )
 
     async def _records(self, answers: list[Answer], request: Request) -> list[Record]:
-        # Inferring a language parses the response, which must not hold up other requests.
+        # Detecting a language parses the response, which must not hold up other requests.
         futures = await asyncio.to_thread(self._evaluator.submit_many, answers)
         judged = asyncio.gather(*map(asyncio.wrap_future, futures))
         # With the body read, the only message left is that the client has gone.
@@ -145,7 +149,7 @@ def create_app(evaluator: Evaluator, token: str | None, capacity: int) -> FastAP
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        # The default would send the whole body back.
+        # FastAPI's default handler would send the whole request body back.
         faults = [
             f"{'.'.join(map(str, item['loc']))!a}: {item['msg']}" for item in error.errors()[:5]
         ]

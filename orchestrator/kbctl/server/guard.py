@@ -23,6 +23,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
+    """Middleware that refuses unauthorised requests before they reach the application."""
+
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app = app
         self._token = token

@@ -6,7 +6,7 @@ import typer
 from kbctl.cli import asking, options
 from kbctl.common import terminal
 from kbctl.common.settings import new_settings
-from kbctl.planning.plan import Selection
+from kbctl.planning.plan import SweepSelection
 
 
 def command(
@@ -45,7 +45,7 @@ def command(
 
     Example: kbctl generate --models gpt-4o --languages triton --tasks activation --out answers
     """
-    selection = Selection(
+    selection = SweepSelection(
         platforms=options.split(platforms),
         languages=options.split(languages),
         tasks=options.split(tasks),

@@ -8,7 +8,7 @@ from kbctl.common import terminal
 from kbctl.common.config import require_known
 from kbctl.images import build, lock, registry
 from kbctl.images.facts import platforms_with_images
-from kbctl.images.reference import Reference
+from kbctl.images.reference import ImageReference
 from kbharness.errors import UserError
 
 app = typer.Typer(help="Build, push and pin the images.", no_args_is_help=True)
@@ -37,7 +37,7 @@ def build_command(
     locked, chosen = _read(lock_file), options.pairs("--bases", bases)
     for platform, base in _bases(platforms, bases).items():
         if (pinned := locked.get(platform, lock.Locked()).base) and platform not in chosen:
-            base = Reference.parse(pinned)
+            base = ImageReference.parse(pinned)
         try:
             base = base if base.digest else registry.resolve(base).reference
         except registry.RegistryUnreadable as error:
@@ -81,7 +81,7 @@ def lock_command(
     for platform, base in _bases(platforms, bases).items():
         try:
             if pushed_to:
-                entry = lock.lock_image(Reference.of(pushed_to, platform, tag), base)
+                entry = lock.lock_image(ImageReference.of(pushed_to, platform, tag), base)
             else:
                 entry = lock.lock_base(base, locked.get(platform, lock.Locked()))
         except UserError as error:
@@ -98,8 +98,10 @@ def _read(path: Path) -> dict[str, lock.Locked]:
     return lock.read_lock(path) if path.exists() else {}
 
 
-def _bases(platforms: str | None, bases: str | None) -> dict[str, Reference]:
-    chosen = {name: Reference.parse(base) for name, base in options.pairs("--bases", bases).items()}
+def _bases(platforms: str | None, bases: str | None) -> dict[str, ImageReference]:
+    chosen = {
+        name: ImageReference.parse(base) for name, base in options.pairs("--bases", bases).items()
+    }
     require_known(chosen, platforms_with_images(), "--bases")
     names = options.split(platforms) or platforms_with_images()
     return {name: chosen.get(name) or build.default_base(name) for name in names}

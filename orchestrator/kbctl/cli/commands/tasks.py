@@ -99,9 +99,11 @@ def audit_tasks(
                 print(record.to_json(), flush=True)
             if finding := _finding(record):
                 facts = catalog.facts(chosen[record.key.task], record.key.size)
-                excused = facts and facts.degenerate and record.status is Status.PASSED
-                (degenerate if excused else flawed).add(record.key.task)
-                findings.append(f"{record.key.task}: {finding}{' (degenerate)' if excused else ''}")
+                is_known = facts and facts.degenerate and record.status is Status.PASSED
+                (degenerate if is_known else flawed).add(record.key.task)
+                findings.append(
+                    f"{record.key.task}: {finding}{' (degenerate)' if is_known else ''}"
+                )
     sound = len(chosen) - len(flawed | degenerate)
     summary = (
         f"{sound} of {len(chosen)} tasks are sound, {len(degenerate - flawed)} marked degenerate"

@@ -33,6 +33,8 @@ NEAREST = {
 
 @dataclass(frozen=True)
 class Example:
+    """A task and a correct answer to it, for showing in a prompt."""
+
     name: str
     source: str
     # In Markdown, as a model should give it.

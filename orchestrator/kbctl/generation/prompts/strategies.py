@@ -22,19 +22,23 @@ ENTRY_POINTS = "kbctl.prompts"
 
 @dataclass(frozen=True)
 class Strategy:
+    """A named way to write a prompt: a built-in template, or the user's own."""
+
     name: str
     # Called with the variables that docs/prompts.md lists.
     render: Callable[..., str]
-    # Of a user's template, so that an edit is not taken for the same strategy.
+    # The hash of a user's template, so that an edited one counts as another strategy.
     template_hash: str | None = None
 
 
 @dataclass(frozen=True)
 class Prompter:
+    """Writes prompts with one strategy, for one protocol and target device."""
+
     strategy: Strategy
     protocol: str = "strict"
     tolerance: float = Settings.tolerance
-    # In words. Each language has a default.
+    # The target device as the prompt names it. Each language has a default.
     device: str | None = None
 
     def first(self, task: TaskFile, language: str, size: str) -> str:

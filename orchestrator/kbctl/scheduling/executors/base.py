@@ -21,11 +21,11 @@ class Workload:
     platform: str
     languages: list[str]
     settings: Settings
-    # By digest, for an executor that runs images.
+    # The image, pinned by digest, if the executor runs images.
     image: str | None = None
     # Lets an executor find again what it started for this run before kbctl was killed.
     run_id: str = ""
-    # Which of how many parts of a machine, so that no platform builds where another times.
+    # This workload's part of the cores, as (index, parts), so builds do not disturb others' timing.
     share_of_cores: tuple[int, int] = (0, 1)
 
     def cores_by_device(self, cores: list[int], devices: int) -> list[list[int]]:
@@ -38,7 +38,7 @@ class Workers(Protocol):
 
     @property
     def ready_devices(self) -> int:
-        """Those that would start on a job at once."""
+        """How many devices could start on a job at once."""
 
     def warm_up(self) -> None:
         """Start ahead of the first job, where that is possible."""
@@ -88,7 +88,7 @@ class Executor(ABC):
 
     @abstractmethod
     def workers(self, workload: Workload) -> Workers:
-        """None of which has started yet."""
+        """New workers for this workload. They start when they are first stepped or warmed up."""
 
 
 EXECUTORS: Registry[Executor] = Registry("executor")

@@ -17,6 +17,8 @@ _FRAME_HEADER = struct.Struct(">BxxxL")
 
 
 class HarnessContainer:
+    """A running container, which takes jobs and gives events as lines of text."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         self._client = engine.connect()
         self._log = b""
@@ -25,7 +27,7 @@ class HarnessContainer:
         self._socket: socket.socket | None = None
         with engine.explained(f"create a container from {options['image']}"):
             host = self._client.create_host_config(**options["host_config"])
-            # Not detached, so the engine closes its input when we go, however we go.
+            # The container is not detached, so the engine closes its input even if we are killed.
             created = self._client.create_container(
                 **options | {"host_config": host}, stdin_open=True, use_config_proxy=False
             )

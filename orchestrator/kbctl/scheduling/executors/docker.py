@@ -9,7 +9,7 @@ from typing import Any
 from kbctl.common import terminal
 from kbctl.images import engine
 from kbctl.images.facts import DockerNeeds
-from kbctl.images.reference import LOCAL_REGISTRY, Reference, require_our_format
+from kbctl.images.reference import LOCAL_REGISTRY, ImageReference, require_our_format
 from kbctl.scheduling.executors.base import EXECUTORS, Executor, Workload
 from kbctl.scheduling.executors.container import HarnessContainer
 from kbctl.scheduling.executors.pool import Pool
@@ -23,6 +23,8 @@ _MAX_PIDS = 16384
 
 @EXECUTORS.register
 class Docker(Executor):
+    """The executor that runs one confined container for each device of a Docker host."""
+
     name = "docker"
 
     def check(self, workload: Workload) -> None:
@@ -38,7 +40,7 @@ class Docker(Executor):
                 )
 
     def image_for(self, platform: str) -> str:
-        return self.placement.image(platform) or str(Reference.of(LOCAL_REGISTRY, platform))
+        return self.placement.image(platform) or str(ImageReference.of(LOCAL_REGISTRY, platform))
 
     def pin(self, image: str) -> str:
         with engine.connect() as client, engine.explained(f"get the image {image}"):
@@ -46,8 +48,8 @@ class Docker(Executor):
         require_our_format(image, found["Config"].get("Labels"))
         if "sha256:" in image:
             return image
-        asked = Reference.parse(image)
-        for known in map(Reference.parse, found.get("RepoDigests") or []):
+        asked = ImageReference.parse(image)
+        for known in map(ImageReference.parse, found.get("RepoDigests") or []):
             if known.digest and known.repository == asked.repository:
                 return str(asked.pinned(known.digest))
         # It was never pushed, and its ID is the only digest that it has.
@@ -85,13 +87,13 @@ def _pull(client: Any, image: str) -> Any:
             f"Docker has no image {image}. Run `kbctl images build`, or pass --registry."
         )
     terminal.note(f"Pulling {image}.")
-    name = Reference.parse(image)
+    name = ImageReference.parse(image)
     list(engine.progress(client.pull(name.repository, name.version, stream=True, decode=True)))
     return client.inspect_image(image)
 
 
 def _devices(platform: str, needs: DockerNeeds) -> dict[int, list[str]]:
-    """By the number of each device to use, its own file, unless a driver hands it over."""
+    """The files of each device to use, by its number. There are none if a driver passes it in."""
     if not needs.device_files:
         return {0: []}
     found = _matching(needs.device_files)

@@ -3,7 +3,6 @@
 import os
 from functools import partial
 
-from kbctl.common.settings import readable_paths
 from kbctl.scheduling.executors.base import EXECUTORS, Executor, Workload
 from kbctl.scheduling.executors.pool import Pool
 from kbctl.scheduling.executors.process import HarnessProcess
@@ -15,14 +14,14 @@ from kbharness.sandbox import policy
 
 @EXECUTORS.register
 class Local(Executor):
+    """The executor that runs one harness process for each device of this machine."""
+
     name = "local"
 
     def check(self, workload: Workload) -> None:
         self._devices(workload)
         for language in workload.languages:
             LANGUAGES[language].require_toolchain()
-        # In a pod, this is the first look at the paths.
-        readable_paths(workload.settings.allow_read)
         if workload.settings.sandbox:
             policy.require()
 

@@ -7,13 +7,15 @@ from typing import Any
 from kbctl.common.config import Config, require_known
 from kbctl.images import lock
 from kbctl.images.facts import DockerNeeds, Scheduling, needs
-from kbctl.images.reference import Reference
+from kbctl.images.reference import ImageReference
 from kbharness.errors import UserError
 from kbharness.platforms import PLATFORMS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Placement:
+    """The images, cluster and scheduling options that an executor is to use."""
+
     # An image for a platform, where neither the lock file nor the registry is to supply it.
     images: dict[str, str] = field(default_factory=dict)
     registry: str | None = None
@@ -34,7 +36,7 @@ class Placement:
             require_known(entries, known, f"{self.config.path}: {section}")
 
     def image(self, platform: str) -> str | None:
-        """From --images, a lock file that was named, --registry or the default lock file."""
+        """The image from --images, a named lock file, --registry or the default lock file."""
         if platform in self.images:
             return self.images[platform]
         path = self.lock_file or lock.DEFAULT_PATH
@@ -43,7 +45,7 @@ class Placement:
                 return image
             if self.lock_file:
                 raise UserError(f"{path} has no image for {platform}. Run `kbctl images lock`.")
-        return str(Reference.of(self.registry, platform)) if self.registry else None
+        return str(ImageReference.of(self.registry, platform)) if self.registry else None
 
     def scheduling(self, platform: str, device: bool) -> Scheduling:
         return needs(Scheduling, "scheduling", platform, self.config, device)

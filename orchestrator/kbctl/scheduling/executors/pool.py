@@ -54,7 +54,7 @@ class Pool:
         self._unstarted = deque(launchers)
         self._workers: list[_Worker] = []
         self._events: queue.SimpleQueue[tuple[_Worker, str, Any] | None] = queue.SimpleQueue()
-        # Taken already, for a harness that is still starting.
+        # Jobs already taken from the queue for a harness that is still starting.
         self._waiting: deque[Job] = deque()
 
     @property

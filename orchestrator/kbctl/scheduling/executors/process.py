@@ -13,6 +13,8 @@ _LOG_TAIL_BYTES = 2000
 
 
 class HarnessProcess:
+    """A running harness, which takes jobs and gives events as lines of text."""
+
     def __init__(self, workload: Workload, variables: dict[str, str], cores: list[int]) -> None:
         command = [sys.executable, "-P", "-m", "kbharness", "--platform", workload.platform]
         command += ["--languages", ",".join(workload.languages), "--parent", str(os.getpid())]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kbctl.common import terminal
-from kbctl.scheduling.executors.kubernetes.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes.jobs.manifests import Manifest
 from kbharness.errors import UserError
 
 _OUTAGE_SECONDS = 600.0
@@ -29,7 +29,9 @@ _NEEDED = {
 }
 
 
-class Refused(UserError):
+class ApiRefusal(UserError):
+    """The API server answered a request with an error status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"Kubernetes refused: {message}")
         self.status = status
@@ -40,6 +42,8 @@ class Interrupted(UserError):
 
 
 class Cluster:
+    """The calls that we make to one namespace of a Kubernetes API server."""
+
     def __init__(self, kubeconfig: Path | None, context: str | None, namespace: str) -> None:
         from kubernetes import client
 
@@ -77,7 +81,7 @@ class Cluster:
         }
         try:
             return self._json(method, self.namespace, manifest, **options)
-        except Refused as refusal:
+        except ApiRefusal as refusal:
             # Our names are unique, so this is our own first try, whose answer was lost.
             if refusal.status != 409:
                 raise
@@ -94,7 +98,7 @@ class Cluster:
         return self._if_there(self._core.read_namespaced_config_map, name)
 
     def delete_job(self, name: str) -> None:
-        """With its pods and ConfigMaps. It does not wait out an outage, since Ctrl-C calls it."""
+        """Delete a Job with its pods and ConfigMaps. Ctrl-C calls this, so it gives up soon."""
         method = self._batch.delete_namespaced_job
         self._if_there(method, name, propagation_policy="Background", patience=5)
 
@@ -106,7 +110,7 @@ class Cluster:
         return self._list(self._core.list_namespaced_event, field_selector="type=Warning")[0]
 
     def pods(self, job: str) -> tuple[list[Manifest], str]:
-        """And the version from which to watch them."""
+        """The matching pods, and the resource version from which to watch them."""
         return self._list(self._core.list_namespaced_pod, label_selector=_of_job(job))
 
     def pod_changes(self, job: str, version: str) -> Iterator[tuple[str, Manifest]]:
@@ -151,7 +155,7 @@ class Cluster:
     def _if_there(self, method: Callable[..., Any], name: str, **options: Any) -> Manifest | None:
         try:
             return self._json(method, name, self.namespace, **options)
-        except Refused as refusal:
+        except ApiRefusal as refusal:
             if refusal.status != 404:
                 raise
         return None
@@ -204,14 +208,14 @@ class Cluster:
             try:
                 yield response
             finally:
-                # One that was left unread cannot be used again.
+                # A connection whose response was left unread cannot be used again.
                 if not response.isclosed():
                     response.close()
                 response.release_conn()
         except ApiException as error:
             status, message = error.status or 0, _message(error)
             if 400 <= status < 500 and status not in (408, 429):
-                raise Refused(status, message) from error
+                raise ApiRefusal(status, message) from error
             raise Interrupted(f"The cluster at {self._host} failed: {message}") from error
         except (HTTPError, OSError) as error:
             raise Interrupted(f"Cannot reach the cluster at {self._host}: {error}") from error

@@ -7,14 +7,14 @@ from functools import cached_property
 
 from kbctl.common import terminal
 from kbctl.images import registry
-from kbctl.images.reference import Reference, require_our_format
+from kbctl.images.reference import ImageReference, require_our_format
 from kbctl.scheduling.executors.base import EXECUTORS, Executor, Workload
-from kbctl.scheduling.executors.kubernetes import manifests
-from kbctl.scheduling.executors.kubernetes.api import Cluster, Refused
-from kbctl.scheduling.executors.kubernetes.blueprint import Blueprint
-from kbctl.scheduling.executors.kubernetes.health import Health
+from kbctl.scheduling.executors.kubernetes.api import ApiRefusal, Cluster
+from kbctl.scheduling.executors.kubernetes.jobs import manifests
+from kbctl.scheduling.executors.kubernetes.jobs.blueprint import Blueprint
 from kbctl.scheduling.executors.kubernetes.store import Store, split_store_url
-from kbctl.scheduling.executors.kubernetes.submission import Submission
+from kbctl.scheduling.executors.kubernetes.submission import JobRounds
+from kbctl.scheduling.executors.kubernetes.watching.health import Health
 from kbctl.scheduling.executors.placement import Placement
 from kbharness.errors import UserError
 from kbharness.formats.job import Job
@@ -28,6 +28,8 @@ _EXAMPLE_REGISTRY = "registry.example/kbctl"
 
 @EXECUTORS.register
 class Kubernetes(Executor):
+    """The executor that judges shards in the pods of Kubernetes Jobs."""
+
     name = "kubernetes"
     shares_files = False
     uses_this_machine = False
@@ -46,7 +48,7 @@ class Kubernetes(Executor):
         job, *_ = self._blueprint(probe, None).manifests(manifests.job_name(probe, "0"), [b"0"])
         try:
             self._cluster.create(job, dry_run=True)
-        except Refused as refusal:
+        except ApiRefusal as refusal:
             if refusal.status == 404:
                 raise UserError(f"{refusal}. Create it with `kubectl apply -k k8s`.") from refusal
             # A Job of this run may hold the last place, and is then re-attached to.
@@ -55,12 +57,12 @@ class Kubernetes(Executor):
         _ = self._store
 
     def image_for(self, platform: str) -> str:
-        return self.placement.image(platform) or str(Reference.of(_EXAMPLE_REGISTRY, platform))
+        return self.placement.image(platform) or str(ImageReference.of(_EXAMPLE_REGISTRY, platform))
 
     def pin(self, image: str) -> str:
         if image.startswith("sha256:"):
             raise UserError(f"The image {image} was never pushed, so only its Docker host has it.")
-        reference = Reference.parse(image)
+        reference = ImageReference.parse(image)
         try:
             resolved = registry.resolve(reference)
         except registry.RegistryUnreadable as error:
@@ -75,7 +77,7 @@ class Kubernetes(Executor):
     def preview(self, workload: Workload, jobs: Iterable[Job]) -> Iterator[str]:
         import yaml
 
-        if workload.image and not Reference.parse(workload.image).digest:
+        if workload.image and not ImageReference.parse(workload.image).digest:
             terminal.note(f"A real run replaces the tag of {workload.image} by its digest.")
         if not self.placement.image(workload.platform):
             terminal.note("That name is a placeholder: pass --registry, --lock-file or --images.")
@@ -88,12 +90,12 @@ class Kubernetes(Executor):
                 dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
                 yield yaml.dump(item, Dumper=dumper, sort_keys=False, explicit_start=True)
 
-    def workers(self, workload: Workload) -> Submission:
+    def workers(self, workload: Workload) -> JobRounds:
         workload = replace(workload, run_id=workload.run_id or secrets.token_hex(5))
         blueprint = self._blueprint(workload, self._store)
         patience = self.placement.patience or _PATIENCE_SECONDS
         health = Health(workload.platform, patience, blueprint.scheduling.parallelism or 1)
-        return Submission(blueprint, self._cluster, self._store, health)
+        return JobRounds(blueprint, self._cluster, self._store, health)
 
     @cached_property
     def _cluster(self) -> Cluster:

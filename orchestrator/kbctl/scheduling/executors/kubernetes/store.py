@@ -19,6 +19,8 @@ def split_store_url(url: str) -> tuple[str, str]:
 
 
 class Store:
+    """An S3-compatible bucket through which shards go to pods and records come back."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._bucket, self._prefix = split_store_url(url)

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 
 from kbctl.common import terminal
 from kbctl.scheduling.executors.base import Take
-from kbctl.scheduling.executors.kubernetes import manifests, wire
+from kbctl.scheduling.executors.kubernetes import wire
 from kbctl.scheduling.executors.kubernetes.api import Cluster
-from kbctl.scheduling.executors.kubernetes.blueprint import Blueprint
-from kbctl.scheduling.executors.kubernetes.follower import Follower
-from kbctl.scheduling.executors.kubernetes.health import Health
-from kbctl.scheduling.executors.kubernetes.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes.jobs import manifests
+from kbctl.scheduling.executors.kubernetes.jobs.blueprint import Blueprint
+from kbctl.scheduling.executors.kubernetes.jobs.manifests import Manifest
 from kbctl.scheduling.executors.kubernetes.store import Store
+from kbctl.scheduling.executors.kubernetes.watching.follower import Follower
+from kbctl.scheduling.executors.kubernetes.watching.health import Health
 from kbharness.errors import UserError
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
@@ -27,7 +28,7 @@ _SHARDS_OF_A_RERUN = 16
 
 
 @dataclass(eq=False)
-class Submission:
+class JobRounds:
     """`Workers` that judge in rounds, each of whatever came during the one before."""
 
     blueprint: Blueprint
@@ -55,7 +56,7 @@ class Submission:
         self._woken.set()
 
     def interrupt(self) -> None:
-        # Its pods are about to fail, which is no news.
+        # Deleting the Job makes its pods fail, and that need not be reported.
         self._is_interrupted = self.health.is_muted = True
         # The step ends when it finds its Job gone.
         self._delete(self._live_job)
@@ -87,7 +88,7 @@ class Submission:
             raise UserError("The sweep was stopped.")
 
     def _is_usable(self, job: Manifest) -> bool:
-        """Not if the user has changed the set-up, or kbctl was killed while it submitted."""
+        """Whether an earlier Job was fully submitted, and with the settings that we have now."""
         setup = manifests.setup_hash(self.blueprint.workload, self.blueprint.scheduling)
         is_same = job["metadata"].get("annotations", {}).get(manifests.SETUP_ANNOTATION) == setup
         return is_same and bool(self.cluster.config_map(manifests.last_map_name(job)))

@@ -29,7 +29,7 @@ def part_name(index: int, part: int) -> str:
 
 
 def ticket_name(index: int) -> str:
-    """Of the file that says where in an object store the shard is, and where its records go."""
+    """The name of the file that holds the object store's URLs for a shard and its records."""
     return f"{index}.json"
 
 

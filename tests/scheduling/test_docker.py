@@ -2,10 +2,11 @@
 
 import os
 import signal
+from dataclasses import replace
 
 import pytest
-from cluster import samples
-from cluster.servers import eventually
+from doubles import samples
+from doubles.servers import eventually
 from support import SETTINGS, job, kbctl
 
 from kbctl.common.config import Config
@@ -168,3 +169,13 @@ def test_no_container_outlives_kbctl(engine, tmp_path, how):
 
     assert len(engine.containers) == 2
     eventually(lambda: all(container.is_removed for container in engine.containers))
+
+
+def test_a_readable_path_is_mounted_read_only(engine, tmp_path):
+    engine.command = REFUSES
+    workload = Workload("cpu", ["cpp"], replace(SETTINGS, allow_read=(str(tmp_path),)), DIGEST)
+
+    with pytest.raises(UserError, match=r"^no$"):
+        list(judge_all(Docker(), workload, [job("m", samples.TASK, samples.RIGHT)]))
+
+    assert engine.containers[0].body["HostConfig"]["Binds"] == [f"{tmp_path}:{tmp_path}:ro"]

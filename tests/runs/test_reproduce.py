@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from cluster import samples
+from doubles import samples
 from support import job, kbctl
 
 from kbctl.runs import drift

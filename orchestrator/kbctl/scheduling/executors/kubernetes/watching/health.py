@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 
 from kbctl.common import terminal
-from kbctl.scheduling.executors.kubernetes import diagnosis
-from kbctl.scheduling.executors.kubernetes.diagnosis import Obstacle
-from kbctl.scheduling.executors.kubernetes.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes.jobs.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes.watching import diagnosis
+from kbctl.scheduling.executors.kubernetes.watching.diagnosis import Obstacle
 from kbharness.errors import UserError
 
 _MAX_NOTES = 30
@@ -15,6 +15,8 @@ _EVENT_SECONDS = 2.0
 
 
 class Health:
+    """Watches a platform's pods for trouble, and decides when to stop waiting for them."""
+
     def __init__(self, platform: str, patience: float, parallelism: int) -> None:
         # Whether any record has come. Until then, trouble is taken to be the set-up's.
         self.has_worked = False
@@ -67,7 +69,7 @@ class Health:
         self._blocked_since = (self._blocked_since or time.monotonic()) if is_blocked else None
         seconds = time.monotonic() - self._blocked_since if self._blocked_since else 0.0
         for obstacle in blocking:
-            # Pods that queue behind our own are no news.
+            # Pods that only wait for our other pods to finish need not be reported.
             is_queueing = not is_blocked or (self.has_worked and seconds < self._patience)
             if not (obstacle.is_lack_of_room and is_queueing):
                 self.say(f"A pod cannot start. {obstacle.message}")

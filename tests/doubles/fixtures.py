@@ -1,11 +1,13 @@
+"""Fixtures for an engine, a registry and a cluster. A conftest imports those that it needs."""
+
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from cluster.engine import Engine
-from cluster.kubelet import Kubelet
-from cluster.servers import ControlPlane, Registry, eventually
+from doubles.engine import Engine
+from doubles.kubelet import Kubelet
+from doubles.servers import ControlPlane, Registry, eventually
 
 GPU = "nvidia.com/gpu"
 
@@ -64,8 +66,10 @@ def nodes(plane):
 @pytest.fixture
 def kubelet(plane, nodes, monkeypatch):
     # The usual pauses spare a busy API server, and would be most of a test's time.
-    monkeypatch.setattr("kbctl.scheduling.executors.kubernetes.follower._TICK_SECONDS", 0.1)
-    monkeypatch.setattr("kbctl.scheduling.executors.kubernetes.health._EVENT_SECONDS", 0.2)
+    monkeypatch.setattr(
+        "kbctl.scheduling.executors.kubernetes.watching.follower._TICK_SECONDS", 0.1
+    )
+    monkeypatch.setattr("kbctl.scheduling.executors.kubernetes.watching.health._EVENT_SECONDS", 0.2)
     behave = nodes.behave
     yield nodes
     plane.request("DELETE", "namespaces/kbctl/jobs", propagationPolicy="Background")

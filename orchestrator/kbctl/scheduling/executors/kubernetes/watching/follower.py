@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from kbctl.scheduling.executors.kubernetes import diagnosis
-from kbctl.scheduling.executors.kubernetes.api import Cluster, Interrupted, Refused
-from kbctl.scheduling.executors.kubernetes.health import Health
-from kbctl.scheduling.executors.kubernetes.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes.api import ApiRefusal, Cluster, Interrupted
+from kbctl.scheduling.executors.kubernetes.jobs.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes.watching import diagnosis
+from kbctl.scheduling.executors.kubernetes.watching.health import Health
 from kbctl.scheduling.executors.kubernetes.wire import LogReader
 from kbharness.errors import UserError
 from kbharness.formats.record import Record
@@ -51,7 +51,7 @@ class Follower:
             self._end_threads()
 
     def _end_threads(self) -> None:
-        """One that is still inside OpenSSL when the process exits can crash it."""
+        """End the reader threads. One that is inside OpenSSL at exit can crash the process."""
         self._closed.set()
         deadline = time.monotonic() + _CLOSING_SECONDS
         for thread in self._threads:
@@ -117,7 +117,7 @@ class Follower:
         while not self._closed.is_set():
             pods, version = self._cluster.pods(self._name)
             self._inbox.put(partial(self._replace_pods, pods))
-            with suppress(Interrupted, Refused):
+            with suppress(Interrupted, ApiRefusal):
                 for change in self._cluster.pod_changes(self._name, version):
                     if self._closed.is_set():
                         return
@@ -135,7 +135,7 @@ class Follower:
                     if log.is_complete:
                         break
                 tries = 0 if was_over or log.is_complete else tries
-            except (Interrupted, Refused) as error:
+            except (Interrupted, ApiRefusal) as error:
                 if was_over and diagnosis.phase(pod) == "Succeeded":
                     self._health.blame(f"Cannot read a pod's log. {error}")
                 tries -= was_over

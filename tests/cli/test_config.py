@@ -4,7 +4,8 @@ import base64
 
 import pytest
 import yaml
-from cluster import samples
+from doubles import samples
+from doubles.fixtures import no_defaults  # noqa: F401
 from support import kbctl
 from typer.testing import CliRunner
 

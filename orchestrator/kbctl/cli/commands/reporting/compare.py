@@ -5,11 +5,13 @@ from typing import Annotated
 import typer
 
 from kbctl.cli import options
-from kbctl.cli.commands.report import Format, MinOwnShare, number
+from kbctl.cli.commands.reporting.report import Format, MinOwnShare, number
 from kbharness.errors import UserError
 
 
 class Metric(StrEnum):
+    """The scores that two runs can be compared on."""
+
     COMPILATION = "compilation"
     PASS = "pass"
     PUBLISHED_PASS = "published_pass"

@@ -13,18 +13,18 @@ from importlib.metadata import version
 
 import pytest
 import yaml
-from cluster import samples
-from cluster.flaky_proxy import flaky_proxy
-from cluster.kubelet import Container
-from cluster.servers import eventually, free_port, tool
+from doubles import samples
+from doubles.flaky_proxy import flaky_proxy
+from doubles.kubelet import Container
+from doubles.servers import eventually, free_port, tool
 from support import ROOT, SETTINGS, job, kbctl
 
 from kbctl.common.config import Config
 from kbctl.images.facts import platforms_with_images
 from kbctl.runs.pinning import in_image
 from kbctl.scheduling.executors import Workload
-from kbctl.scheduling.executors.kubernetes import manifests
 from kbctl.scheduling.executors.kubernetes.executor import Kubernetes
+from kbctl.scheduling.executors.kubernetes.jobs import manifests
 from kbctl.scheduling.executors.placement import Placement
 from kbctl.scheduling.queue import JobEvaluator, judge_all
 from kbharness.errors import UserError

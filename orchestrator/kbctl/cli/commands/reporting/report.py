@@ -16,6 +16,8 @@ Number = TypeVar("Number", int, float)
 
 
 class Format(StrEnum):
+    """The forms in which a report can be printed."""
+
     TABLE = "table"
     CSV = "csv"
     JSON = "json"

@@ -4,8 +4,8 @@ import os
 from dataclasses import replace
 
 import pytest
-from cluster import samples
-from cluster.servers import eventually
+from doubles import samples
+from doubles.servers import eventually
 from support import SETTINGS, answer, job
 
 from kbctl.runs.pinning import in_image

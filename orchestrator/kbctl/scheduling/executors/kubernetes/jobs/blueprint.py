@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 from kbctl.images.facts import Scheduling
 from kbctl.scheduling.executors.base import Workload
-from kbctl.scheduling.executors.kubernetes import manifests, sharding, wire
-from kbctl.scheduling.executors.kubernetes.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes import wire
+from kbctl.scheduling.executors.kubernetes.jobs import manifests, sharding
+from kbctl.scheduling.executors.kubernetes.jobs.manifests import Manifest
 from kbharness.formats.job import Job
 
 
 @dataclass(frozen=True)
 class Blueprint:
+    """Turns a workload's jobs into the manifests of Kubernetes Jobs and their ConfigMaps."""
+
     workload: Workload
     scheduling: Scheduling
     namespace: str

@@ -32,7 +32,7 @@ def labels(workload: Workload) -> dict[str, str]:
 
 
 def setup_hash(workload: Workload, scheduling: Scheduling) -> str:
-    """A Job that was started with another is not one to re-attach to."""
+    """We re-attach only to a Job that was started with the same hash."""
     return hashlib.sha256(repr((workload.image, scheduling)).encode()).hexdigest()[:16]
 
 

@@ -16,12 +16,12 @@ from importlib.metadata import packages_distributions, version
 
 import pytest
 import requests
-from cluster.servers import free_port, run, tool
+from doubles.servers import free_port, run, tool
 from support import ROOT, kbctl
 
 from kbctl.images import build
 from kbctl.images.facts import facts, image_folder, platforms_with_images
-from kbctl.images.reference import Reference
+from kbctl.images.reference import ImageReference
 from kbctl.scheduling.executors.kubernetes.executor import Kubernetes
 from kbctl.scheduling.executors.placement import Placement
 from kbharness.errors import UserError
@@ -185,7 +185,7 @@ def test_lock_writes_no_digest_that_it_has_not_resolved(registry, tmp_path):
 
 def test_a_failed_build_is_an_error(engine):
     engine.build_error = "pip returned a non-zero code"
-    base = Reference.parse(f"a.example/base@sha256:{'a' * 64}")
+    base = ImageReference.parse(f"a.example/base@sha256:{'a' * 64}")
     with pytest.raises(UserError, match="pip returned a non-zero code"):
         build.build("cpu", base, None, None, print)
     with pytest.raises(UserError, match="is for amd64, not arm64"):
@@ -259,4 +259,4 @@ def test_where_an_image_comes_from(tmp_path):
     ],
 )
 def test_names_are_read_as_docker_reads_them(text, whole):
-    assert str(Reference.parse(text)) == whole
+    assert str(ImageReference.parse(text)) == whole

@@ -16,8 +16,8 @@ _EXIT_CODES = {Status.PASSED: 0, Status.BUILT: 0, Status.UNJUDGED: 3}
 def command(
     task: Annotated[str, typer.Argument(help="A built-in task's name, or a task file.")],
     file: Annotated[Path, typer.Argument(help="A model's response, or bare code.")],
-    platform: Annotated[str | None, typer.Option(help="Inferred if left out.")] = None,
-    language: Annotated[str | None, typer.Option(help="Inferred if left out.")] = None,
+    platform: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
+    language: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
     size: options.Size = None,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,

@@ -5,15 +5,17 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from kbctl.scheduling.executors.kubernetes import wire
-from kbctl.scheduling.executors.kubernetes.manifests import Manifest
+from kbctl.scheduling.executors.kubernetes.jobs.manifests import Manifest
 
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
-# After which a pod that was told to go is taken to be on a dead node.
+# A deleted pod that still exists after this long is taken to be on a dead node.
 _LOST_AFTER = timedelta(minutes=2)
 
 
 @dataclass(frozen=True)
 class Obstacle:
+    """Why a pod cannot start, in words for the user."""
+
     message: str
     # It clears by itself when another pod ends.
     is_lack_of_room: bool = False

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from support import job
 
-from kbctl.scheduling.executors.kubernetes.sharding import balance, expected_cost
+from kbctl.scheduling.executors.kubernetes.jobs.sharding import balance, expected_cost
 from kbharness.problems.task import builtin_tasks
 
 

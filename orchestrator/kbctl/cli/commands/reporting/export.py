@@ -11,6 +11,8 @@ from kbharness.errors import UserError
 
 
 class Project(StrEnum):
+    """The benchmarks whose result files we can write."""
+
     MULTIKERNELBENCH = "multikernelbench"
     KERNELBENCH = "kernelbench"
 

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from kbctl.cli import asking, options
-from kbctl.cli.commands import report
+from kbctl.cli.commands.reporting import report
 from kbctl.common import terminal
 from kbctl.common.settings import new_settings, readable_paths
-from kbctl.planning.plan import Plan, Selection, plan_sweep
+from kbctl.planning.plan import SweepPlan, SweepSelection, plan_sweep
 from kbctl.runs.resume import resume
 from kbctl.runs.store import Run
 from kbctl.runs.sweep import Sweep, preview
@@ -89,7 +89,7 @@ def command(
     settings = new_settings(
         protocol, tolerance, timeout, build_only, not no_sandbox, not stock_build, baseline=baseline
     )
-    selection = Selection(
+    selection = SweepSelection(
         platforms=options.split(platforms),
         languages=options.split(languages),
         tasks=options.split(tasks),
@@ -167,7 +167,7 @@ def _responses(invocation: typer.Context, folder: Path | None) -> Path | None:
     return None if "models" in typed else folder
 
 
-def _summary(plan: Plan) -> str:
+def _summary(plan: SweepPlan) -> str:
     keys = (candidate.key for candidate in plan.candidates)
     counts = Counter((key.model, key.platform, key.language, key.size) for key in keys)
     rows = [[*group, str(count)] for group, count in sorted(counts.items())]

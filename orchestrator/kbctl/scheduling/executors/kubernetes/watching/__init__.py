@@ -1,0 +1,1 @@
+"""Follows a Job's pods: their records, and why any of them cannot run."""

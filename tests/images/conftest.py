@@ -1,0 +1,1 @@
+from doubles.fixtures import engine, images, no_defaults, registry  # noqa: F401

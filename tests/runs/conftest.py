@@ -1,0 +1,1 @@
+from doubles.fixtures import engine, no_defaults  # noqa: F401
