@@ -11,12 +11,12 @@ from kbharness.build.fast.prebuilt import ensure_prebuilt
 
 
 @pytest.fixture(scope="session")
-def kit() -> Path:
+def prebuilt() -> Path:
     return ensure_prebuilt(Path(os.environ["KBCTL_CACHE"]), with_cuda=False)
 
 
 @pytest.fixture(scope="session")
-def cuda_kit() -> Path:
+def cuda_prebuilt() -> Path:
     if shutil.which("nvcc") is None:
         pytest.skip("needs nvcc")
     return ensure_prebuilt(Path(os.environ["KBCTL_CACHE"]), with_cuda=True)

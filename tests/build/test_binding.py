@@ -65,12 +65,12 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 def library(
     request: pytest.FixtureRequest,
     inline: Callable[..., Extension],
-    kit: Path,
+    prebuilt: Path,
     tmp_path_factory: pytest.TempPathFactory,
 ) -> Path:
     """The built library, moved away from its deleted build folder."""
     workdir = tmp_path_factory.mktemp("build")
-    built = compile_extension(inline(SOURCE), workdir, kit, fast=request.param == "fast")
+    built = compile_extension(inline(SOURCE), workdir, prebuilt, fast=request.param == "fast")
     assert built.library, built.log
     assert built.route == request.param
     moved = built.library.rename(tmp_path_factory.mktemp("moved") / "library.so")
@@ -79,8 +79,8 @@ def library(
 
 
 @pytest.fixture(scope="module")
-def ext(library: Path, kit: Path) -> Any:
-    return load_library(library, "answer", True, kit)
+def ext(library: Path, prebuilt: Path) -> Any:
+    return load_library(library, "answer", True, prebuilt)
 
 
 def test_module_has_its_name_and_doc(ext: Any) -> None:
@@ -191,9 +191,9 @@ def test_a_dispatch_mode_sees_operations(ext: Any) -> None:
 
 
 def test_copies_under_one_name_are_separate_modules(
-    ext: Any, library: Path, kit: Path, tmp_path: Path
+    ext: Any, library: Path, prebuilt: Path, tmp_path: Path
 ) -> None:
-    other: Any = load_library(Path(shutil.copy(library, tmp_path)), "answer", True, kit)
+    other: Any = load_library(Path(shutil.copy(library, tmp_path)), "answer", True, prebuilt)
 
     assert other is not ext
     assert other.twice is not ext.twice

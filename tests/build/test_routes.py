@@ -34,7 +34,7 @@ ERRORS = {
 }
 
 # Sources on which the light headers alone would give the wrong verdict.
-DOUBTFUL = {
+FALLBACKS = {
     "frontend": ("void f() { torch::nn::Linear(1, 1); }", "the name nn"),
     "hidden_function": ("void f() { at::globalContext(); }", "the name globalContext"),
     "hidden_by_argument": ("void f(at::Tensor x) { has_internal_overlap(x); }", "the name has_"),
@@ -51,24 +51,24 @@ DOUBTFUL = {
 
 @pytest.mark.parametrize("case", ERRORS)
 def test_plain_errors_need_no_stock_build(
-    case: str, inline: Inline, kit: Path, tmp_path: Path
+    case: str, inline: Inline, prebuilt: Path, tmp_path: Path
 ) -> None:
     source, message = ERRORS[case]
 
-    built = build_fast(inline(source, "f"), tmp_path, kit)
+    built = build_fast(inline(source, "f"), tmp_path, prebuilt)
 
     assert isinstance(built, Built), built
     assert built.library is None
     assert message in built.log
 
 
-@pytest.mark.parametrize("case", DOUBTFUL)
-def test_doubtful_sources_are_left_to_stock(
-    case: str, inline: Inline, kit: Path, tmp_path: Path
+@pytest.mark.parametrize("case", FALLBACKS)
+def test_risky_sources_are_left_to_stock(
+    case: str, inline: Inline, prebuilt: Path, tmp_path: Path
 ) -> None:
-    source, reason = DOUBTFUL[case]
+    source, reason = FALLBACKS[case]
 
-    outcome = build_fast(inline(source, "f"), tmp_path, kit)
+    outcome = build_fast(inline(source, "f"), tmp_path, prebuilt)
 
     assert isinstance(outcome, Undecided), outcome
     assert reason in outcome.reason
@@ -76,13 +76,13 @@ def test_doubtful_sources_are_left_to_stock(
 
 @pytest.mark.parametrize("flag", ["-std=c++23", "-fno-rtti", "-Werror", "-DModule=4"])
 def test_flags_that_could_break_torchs_headers_are_left_to_stock(
-    flag: str, inline: Inline, kit: Path, tmp_path: Path
+    flag: str, inline: Inline, prebuilt: Path, tmp_path: Path
 ) -> None:
-    assert isinstance(build_fast(inline("", cflags=[flag]), tmp_path, kit), Undecided)
+    assert isinstance(build_fast(inline("", cflags=[flag]), tmp_path, prebuilt), Undecided)
 
 
-def test_errors_keep_file_and_line(inline: Inline, kit: Path, tmp_path: Path) -> None:
-    built = compile_extension(inline("\n\nint f() { return y; }", "f"), tmp_path, kit)
+def test_errors_keep_file_and_line(inline: Inline, prebuilt: Path, tmp_path: Path) -> None:
+    built = compile_extension(inline("\n\nint f() { return y; }", "f"), tmp_path, prebuilt)
 
     assert (built.library, built.route) == (None, "fast")
     assert "main.cpp:4:18: error: 'y' was not declared" in built.log
@@ -97,25 +97,25 @@ def test_errors_keep_file_and_line(inline: Inline, kit: Path, tmp_path: Path) ->
     ],
 )
 def test_bad_flags_fail_fast(
-    options: dict[str, list[str]], message: str, inline: Inline, kit: Path, tmp_path: Path
+    options: dict[str, list[str]], message: str, inline: Inline, prebuilt: Path, tmp_path: Path
 ) -> None:
-    built = compile_extension(inline("", **options), tmp_path, kit)
+    built = compile_extension(inline("", **options), tmp_path, prebuilt)
 
     assert (built.library, built.route) == (None, "fast")
     assert message in built.log
 
 
-def test_the_stock_build_takes_over(kit: Path, tmp_path: Path) -> None:
-    doubtful = Extension("plain", {"main.cpp": "int f() { return y; }"}, cflags=["-fno-rtti"])
+def test_the_stock_build_takes_over(prebuilt: Path, tmp_path: Path) -> None:
+    risky = Extension("plain", {"main.cpp": "int f() { return y; }"}, cflags=["-fno-rtti"])
 
-    built = compile_extension(doubtful, tmp_path, kit)
+    built = compile_extension(risky, tmp_path, prebuilt)
 
     assert (built.library, built.route) == (None, "stock")
     assert "main.cpp:1:18: error: 'y' was not declared" in built.log
     assert "-isystem" not in built.log
 
 
-def test_flags_are_split_by_a_shell(inline: Inline, kit: Path, tmp_path: Path) -> None:
+def test_flags_are_split_by_a_shell(inline: Inline, prebuilt: Path, tmp_path: Path) -> None:
     source = """
     int f(torch::Tensor x) {
         at::parallel_for(0, x.numel(), 1, [&](int64_t begin, int64_t end) {
@@ -125,31 +125,31 @@ def test_flags_are_split_by_a_shell(inline: Inline, kit: Path, tmp_path: Path) -
     }"""
     flags = ["-O3 -DFIRST_TERM=2", "", "-DSECOND_TERM='1 + 4'", "-fopenmp"]
 
-    built = compile_extension(inline(source, "f", cflags=flags), tmp_path, kit)
+    built = compile_extension(inline(source, "f", cflags=flags), tmp_path, prebuilt)
 
     assert built.library and built.route == "fast", built.log
-    ext: Any = load_library(built.library, "answer", True, kit)
+    ext: Any = load_library(built.library, "answer", True, prebuilt)
     x = torch.zeros(3)
     assert (ext.f(x), x.tolist()) == (7, [2, 2, 2])
 
 
 def test_a_function_without_a_body_fails_at_import(
-    inline: Inline, kit: Path, tmp_path: Path
+    inline: Inline, prebuilt: Path, tmp_path: Path
 ) -> None:
-    built = compile_extension(inline("torch::Tensor f(torch::Tensor);", "f"), tmp_path, kit)
+    built = compile_extension(inline("torch::Tensor f(torch::Tensor);", "f"), tmp_path, prebuilt)
 
     assert built.library and built.route == "fast", built.log
     with pytest.raises(ImportError, match="undefined symbol: _Z1fN2at6TensorE"):
-        load_library(built.library, "answer", True, kit)
+        load_library(built.library, "answer", True, prebuilt)
 
 
-def test_a_plain_library_with_its_own_header(kit: Path, tmp_path: Path) -> None:
+def test_a_plain_library_with_its_own_header(prebuilt: Path, tmp_path: Path) -> None:
     files = {"seven.h": "#define SEVEN 7", "a.cpp": '#include "seven.h"\nint seven = SEVEN;'}
 
-    built = compile_extension(Extension("plain", files, is_python_module=False), tmp_path, kit)
+    built = compile_extension(Extension("plain", files, is_python_module=False), tmp_path, prebuilt)
 
     assert built.library, built.log
-    assert load_library(built.library, "plain", False, kit) == str(built.library)
+    assert load_library(built.library, "plain", False, prebuilt) == str(built.library)
     assert ctypes.c_int.in_dll(ctypes.CDLL(str(built.library)), "seven").value == 7
 
 
@@ -170,7 +170,7 @@ extern "C" int __wrap___cudaLaunchKernel() { return __real___cudaLaunchKernel();
 """
 
 
-def test_cuda_builds_and_loads(inline: Inline, cuda_kit: Path, tmp_path: Path) -> None:
+def test_cuda_builds_and_loads(inline: Inline, cuda_prebuilt: Path, tmp_path: Path) -> None:
     extension = inline("torch::Tensor f(torch::Tensor);", "f", KERNEL)
     extension = replace(
         extension,
@@ -179,19 +179,19 @@ def test_cuda_builds_and_loads(inline: Inline, cuda_kit: Path, tmp_path: Path) -
         ldflags=["-Wl,--wrap=__cudaLaunchKernel"],
     )
 
-    built = compile_extension(extension, tmp_path, cuda_kit)
+    built = compile_extension(extension, tmp_path, cuda_prebuilt)
 
     assert built.library and built.route == "fast", built.log
     assert b"-arch sm_80" in built.library.read_bytes()
     if torch.backends.cuda.is_built():
-        ext: Any = load_library(built.library, "answer", True, cuda_kit)
+        ext: Any = load_library(built.library, "answer", True, cuda_prebuilt)
         assert ctypes.CDLL(str(built.library))["__wrap___cudaLaunchKernel"]
         with pytest.raises(RuntimeError, match="x must be on the GPU"):
             ext.f(torch.ones(1))
 
 
 def test_running_the_steps_of_nvcc_gives_what_nvcc_gives(
-    inline: Inline, cuda_kit: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+    inline: Inline, cuda_prebuilt: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     # The name of a kernel in an unnamed namespace holds the module's id.
     hidden = "namespace { __global__ void one(int* x) { *x = 1; } } void g() { one<<<1, 1>>>(0); }"
@@ -199,7 +199,7 @@ def test_running_the_steps_of_nvcc_gives_what_nvcc_gives(
 
     def build(parallel: bool) -> tuple[set[bytes], bool]:
         shutil.rmtree(tmp_path)
-        assert build_fast(extension, tmp_path, cuda_kit, parallel).library
+        assert build_fast(extension, tmp_path, cuda_prebuilt, parallel).library
         symbols = subprocess.check_output(
             "nm -j cuda.cuda.o | grep -v cudafe1", shell=True, cwd=tmp_path
         )
@@ -227,9 +227,9 @@ def test_running_the_steps_of_nvcc_gives_what_nvcc_gives(
     ids=["undeclared", "half_operator", "shared_memory"],
 )
 def test_kernel_errors_need_no_stock_build(
-    kernel: str, message: str, inline: Inline, cuda_kit: Path, tmp_path: Path
+    kernel: str, message: str, inline: Inline, cuda_prebuilt: Path, tmp_path: Path
 ) -> None:
-    built = build_fast(inline("", cuda=kernel), tmp_path, cuda_kit)
+    built = build_fast(inline("", cuda=kernel), tmp_path, cuda_prebuilt)
 
     assert isinstance(built, Built), built
     assert built.library is None

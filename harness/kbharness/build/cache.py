@@ -14,7 +14,7 @@ MAX_BYTES = 4 * 2**30
 
 @dataclass(frozen=True)
 class Outcome:
-    """A library, or none and the compiler's reasons."""
+    """A cached build: the library's bytes, empty if it failed, with the compiler's output."""
 
     library: bytes
     log: str
@@ -22,6 +22,8 @@ class Outcome:
 
 
 class BuildCache:
+    """A folder with one file for each build. The least recently used go when it is full."""
+
     def __init__(self, folder: Path, max_bytes: int = MAX_BYTES) -> None:
         self._folder = folder
         self._max_bytes = max_bytes

@@ -18,13 +18,13 @@ _loads = itertools.count()
 
 
 def compile_extension(
-    extension: Extension, workdir: Path, kit: Path, fast: bool = True, parallel: bool = False
+    extension: Extension, workdir: Path, prebuilt: Path, fast: bool = True, parallel: bool = False
 ) -> Built:
     """Builds under `workdir`. Changes `os.environ`, so call it in a process of its own."""
     try:
         if not fast:
             return build_stock(extension, workdir / "stock")
-        outcome = build_fast(extension, workdir / "fast", kit, parallel)
+        outcome = build_fast(extension, workdir / "fast", prebuilt, parallel)
     except ValueError as error:
         # As torch refuses an architecture that it does not know.
         return Built(None, f"error: {error}", "fast" if fast else "stock")
@@ -33,10 +33,12 @@ def compile_extension(
     return build_stock(extension, workdir / "stock", outcome.suspect)
 
 
-def load_library(library: Path, name: str, is_python_module: bool, kit: Path) -> ModuleType | str:
+def load_library(
+    library: Path, name: str, is_python_module: bool, prebuilt: Path
+) -> ModuleType | str:
     """Loads a library from either route, and returns what `load_inline` would."""
     # A fast library names the runtime without a path, and so finds this copy.
-    ctypes.CDLL(str(kit / RUNTIME))
+    ctypes.CDLL(str(prebuilt / RUNTIME))
     if not is_python_module:
         torch.ops.load_library(str(library))
         return str(library)

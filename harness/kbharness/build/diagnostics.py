@@ -42,7 +42,7 @@ def _placed(text: str, place: re.Match[str], files: dict[str, str], code: str) -
 
 
 def _find_line(source: list[str], index: int, code: list[str]) -> int | None:
-    """The line of `code` that holds this line of `source`, told from its twins by neighbours."""
+    """The line of `code` that holds this line of `source`, choosing among equals by context."""
 
     def holds(offset: int, position: int) -> bool:
         inside = 0 <= index + offset < len(source) and 0 <= position + offset < len(code)

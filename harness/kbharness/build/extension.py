@@ -30,7 +30,7 @@ class Extension:
 
 @dataclass(frozen=True)
 class Built:
-    """The shared library, or None and the compiler's output."""
+    """The result of a build: its library, None if it failed, and the compiler's output."""
 
     library: Path | None
     log: str

@@ -1,4 +1,4 @@
-"""Names to plug-ins, so that no core code needs to know any of them."""
+"""Finds platforms, languages and the like by name, so that no core code names one."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -8,6 +8,8 @@ from kbharness.errors import UserError, unknown
 
 
 class Named(Protocol):
+    """Anything that a registry can hold."""
+
     name: str
 
 
@@ -16,6 +18,8 @@ Factory = TypeVar("Factory", bound=Callable[[], Named])
 
 
 class Registry(Generic[T]):
+    """The one instance of each built-in or plug-in class of a kind, looked up by its name."""
+
     def __init__(self, kind: str) -> None:
         self._kind = kind
         self._entries: dict[str, T] = {}

@@ -11,6 +11,8 @@ from kbharness.languages.base import LANGUAGES, Language, Session
 
 @LANGUAGES.register
 class Cpp(Language):
+    """C++ for the CPU. Each call of an extension's function counts as a launch of its kernel."""
+
     name = "cpp"
     platforms = ("cpu",)
     marker = r"\bload_inline\b|\bcpp_extension\b"

@@ -19,6 +19,8 @@ from kbharness.languages.cuda import host
 
 @LANGUAGES.register
 class Triton(Language):
+    """Triton kernels. They compile at their first launch, and are watched by wrapping that."""
+
     name = "triton"
     platforms = ("cuda",)
     emulated_on = ("cpu",)
@@ -60,7 +62,7 @@ class Triton(Language):
             internals.use_absent_gpu(host.capability(session.architecture), tunes=False)
         else:
             internals.wrap_launches(partial(_reported, session))
-        internals.wrap_compilation(partial(_off_the_clock, session))
+        internals.wrap_compilation(partial(_timed_as_build, session))
 
     def watching(self, session: Session) -> AbstractContextManager[None]:
         return host.graph_replays_reported(session)
@@ -85,7 +87,7 @@ def _compile_only(session: Session, run: Callable[..., Any]) -> Callable[..., An
     return compile_kernel
 
 
-def _off_the_clock(session: Session, compile_kernel: Callable[..., Any]) -> Callable[..., Any]:
+def _timed_as_build(session: Session, compile_kernel: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         with session.compiling():
             return compile_kernel(*args, **kwargs)

@@ -18,7 +18,7 @@ _HUAWEI, _ACCELERATOR_CLASS = "0x19e5", "0x12"
 _DEFAULT_CHIP = "Ascend910B2"
 _DRIVER = Path("/usr/local/Ascend/driver")
 _SHARED_NODES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
-# Of a 910B.
+# The L2 cache of a 910B.
 _CACHE_BYTES = 192 * 2**20
 
 
@@ -47,6 +47,8 @@ def _nodes() -> list[Path]:
 
 @PLATFORMS.register
 class Ascend(HostedPlatform):
+    """Huawei's Ascend NPUs, with the CANN toolkit."""
+
     name = "ascend"
     visibility_variable = "ASCEND_RT_VISIBLE_DEVICES"
     inherited_variables = (
@@ -68,7 +70,7 @@ class Ascend(HostedPlatform):
     def open_for_candidate(self) -> Accelerator:
         import torch
 
-        # CANN reads this once, at the first operator. A rehearsal has filled the folder by now.
+        # CANN reads this once, at the first operator. Precompiling has filled the folder by now.
         os.environ["ASCEND_CUSTOM_OPP_PATH"] = str(OWN_OPERATORS.absolute())
         npu = importlib.import_module("torch_npu").npu
         npu.set_device(0)

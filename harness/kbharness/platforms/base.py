@@ -98,6 +98,11 @@ class Device(ABC):
 
 
 class Platform(ABC):
+    """A kind of device, such as NVIDIA's GPUs: how to find, open and check one.
+
+    The `kbctl` command loads every platform, so import torch only inside methods.
+    """
+
     name: str
     default_size = "full"
     # Variables that reach the harness from the user's environment.

@@ -21,6 +21,8 @@ _FLUSH_BYTES = 16 * 2**20
 
 
 class CpuDevice(Device):
+    """The host's CPU. Processes share tensors through a sealed file in memory."""
+
     chunk = 2**17
 
     def __init__(self) -> None:
@@ -59,6 +61,8 @@ class CpuDevice(Device):
 
 @PLATFORMS.register
 class Cpu(Platform):
+    """The platform that every machine has. It also emulates some languages of other devices."""
+
     name = "cpu"
     default_size = "small"
 

@@ -24,7 +24,7 @@ _OUT_OF_MEMORY = ("out of memory", "out_of_device_memory", "in memory space hbm"
 
 
 class Host(CpuDevice):
-    """The judge's side. It times nothing, so it may use every core."""
+    """The device that the judge opens: the CPU. It times nothing, so it may use every core."""
 
     hosted = True
     chunk = 2**20
@@ -45,7 +45,10 @@ class Host(CpuDevice):
 
 
 class Accelerator(CpuDevice):
-    """A candidate process's side. `cache_bytes` is the size of the cache to flush, if any."""
+    """The device that a candidate process opens. Tensors are copied to it from the host.
+
+    `cache_bytes` is the size of the cache to flush before a timed call, if any.
+    """
 
     hosted = True
 
@@ -80,6 +83,8 @@ class Accelerator(CpuDevice):
 
 
 class HostedPlatform(Platform):
+    """A platform whose device only candidate processes open. The simplest base for a plug-in."""
+
     caveats: tuple[str, ...] = (
         "timing: the baseline is timed before the candidate is loaded, not in pairs with it",
         "timing: work on other host threads, or during transfers to and from the device, "

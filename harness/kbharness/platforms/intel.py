@@ -51,6 +51,8 @@ def _nodes() -> list[Path]:
 
 @PLATFORMS.register
 class Intel(HostedPlatform):
+    """Intel's GPUs, selected through Level Zero."""
+
     name = "intel"
     visibility_variable = "ZE_AFFINITY_MASK"
     inherited_variables = ("ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "OCL_ICD_FILENAMES")

@@ -27,6 +27,8 @@ def _nodes() -> list[Path]:
 
 @PLATFORMS.register
 class Tpu(HostedPlatform):
+    """Google's TPUs. A chip admits one process at a time, and its tensors are lazy."""
+
     name = "tpu"
     exclusive = True
     # By default a TPU rounds the operands of a float32 product to bfloat16.

@@ -1,7 +1,7 @@
-"""Says when the fast build might disagree with the stock one.
+"""The rules for falling back to the stock build, where the fast one might disagree with it.
 
 The fast headers declare a subset of what torch's declare. So the two builds can differ only over
-a name that is left out, and the kit lists those names.
+a name that is left out, and those names are listed with the prebuilt headers.
 """
 
 import json
@@ -108,7 +108,7 @@ def fallback_before_building(extension: Extension, hidden: HiddenNames) -> str |
 def fallback_after_error(log: str, extension: Extension, hidden: HiddenNames) -> str | None:
     """Why the stock build might not fail as this compile step did, if there is a reason.
 
-    Only the first error counts: all before it compiled, so it cannot be the echo of another.
+    Only the first error counts, since later ones may be its consequences.
     """
     error = _ERROR.search(log)
     if error is None:
@@ -122,7 +122,7 @@ def fallback_after_error(log: str, extension: Extension, hidden: HiddenNames) ->
         return None
     if _MAY_BE_OURS.search(message) or _DECLARED_ONLY.search(log):
         return f"the error{message}"
-    # The kit's list is for torch's default standard. A later one has more in each header.
+    # The list of names is for torch's default standard. A later one has more in each header.
     if _NEWER_STANDARD.search(_flags_of(extension)) and "std" in words(message):
         return "an error under another C++ standard"
     missing = set()

@@ -1,7 +1,7 @@
 """Runs the steps that nvcc would run, which allows two savings that nvcc does not offer.
 
-The C++ that it generates for g++ begins with the same 4 MB for nearly every answer, so the kit has
-that precompiled. And its host and device halves can run side by side.
+The C++ that it generates for g++ begins with the same 4 MB for nearly every answer, so that is
+among the prebuilt headers. And its host and device halves can run side by side.
 """
 
 import hashlib
@@ -36,7 +36,7 @@ Result = CompletedProcess[str]
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _NvccSteps:
     steps: re.Match[str]
     variables: dict[str, str]
     folder: Path
@@ -64,8 +64,8 @@ class _Plan:
         return text[:end], text[end:]
 
 
-def compile_cuda(step: Step, flags: str, folder: Path, kit: Path, parallel: bool) -> Result:
-    plan = _Plan.of(step, flags, folder)
+def compile_cuda(step: Step, flags: str, folder: Path, prebuilt: Path, parallel: bool) -> Result:
+    plan = _NvccSteps.of(step, flags, folder)
     if plan is None:
         return run(step.with_flags(flags), folder)
     result = _side_by_side(plan) if parallel else None
@@ -76,14 +76,14 @@ def compile_cuda(step: Step, flags: str, folder: Path, kit: Path, parallel: bool
         return result
     host = plan.steps["host"]
     prefix, rest = plan.split_generated()
-    if (kit / _DIGEST).exists() and _digest(prefix) == (kit / _DIGEST).read_text():
+    if (prebuilt / _DIGEST).exists() and _digest(prefix) == (prebuilt / _DIGEST).read_text():
         (folder / plan.steps["generated"]).write_bytes(rest)
-        host += f" -include {shlex.quote(str(kit / _PREFIX))}"
+        host += f" -include {shlex.quote(str(prebuilt / _PREFIX))}"
     return plan.run(host)
 
 
-def _side_by_side(plan: _Plan) -> Result | None:
-    """None unless the outcome is sure to be that of nvcc's own order."""
+def _side_by_side(plan: _NvccSteps) -> Result | None:
+    """Run both halves at once. Returns None if nvcc's own order might end differently."""
     # Both halves can work out the module's id. nvcc has one wait for the other's.
     shared, own = plan.steps["module_id"], "device.module_id"
     device_steps = plan.steps["device"].replace(
@@ -100,18 +100,18 @@ def _side_by_side(plan: _Plan) -> Result | None:
     return host if len(ids) == 1 else None
 
 
-def precompile_prefix(probe: Step, flags: str, folder: Path, kit: Path) -> None:
-    """Leaves the kit without one if this nvcc's steps are not the known ones."""
-    plan = _Plan.of(probe, flags, folder)
+def precompile_prefix(probe: Step, flags: str, folder: Path, prebuilt: Path) -> None:
+    """Precompile the shared start of nvcc's output, unless this nvcc's steps are unknown."""
+    plan = _NvccSteps.of(probe, flags, folder)
     if plan is None or plan.translate().returncode != 0:
         return
     prefix = plan.split_generated()[0]
-    (kit / _PREFIX).write_bytes(prefix)
+    (prebuilt / _PREFIX).write_bytes(prefix)
     # The text is preprocessed already, and without these macros it suits any architecture.
     compiler = re.sub(r" -D__CUDA_ARCH\S+", "", plan.steps["host"].rpartition(" -m64 ")[0])
-    header = shlex.quote(str(kit / _PREFIX))
+    header = shlex.quote(str(prebuilt / _PREFIX))
     if prefix and plan.run(f"{compiler} -x c++-header {header} -o {header}.gch").returncode == 0:
-        (kit / _DIGEST).write_text(_digest(prefix))
+        (prebuilt / _DIGEST).write_text(_digest(prefix))
 
 
 def _digest(prefix: bytes) -> str:

@@ -1,4 +1,7 @@
-"""Fills a kit. Runs as a program, since asking torch for its commands changes global state."""
+"""Makes the prebuilt headers.
+
+It runs as a program, since asking torch for its commands changes global state.
+"""
 
 import ctypes
 import re
@@ -31,25 +34,25 @@ _CUDA_LIBRARIES = {"cub", "cuda", "thrust"}
 _ALIASES = {"AutoGradMode", "NoGradGuard", "Tensor", "get_num_threads"}
 
 
-def fill(kit: Path, with_cuda: bool) -> None:
-    scratch = kit / "scratch"
+def fill(prebuilt: Path, with_cuda: bool) -> None:
+    scratch = prebuilt / "scratch"
     files = _HOST_PROBES | (_CUDA_PROBES if with_cuda else {})
     write_project(Extension("probe", files, with_cuda=with_cuda, cuda_arch_list="9.0"), scratch)
     _must_run("ninja --version", scratch)
     probes = steps_of(scratch)[:-1]
-    outlined = _outline(probes[0], kit / OUTLINED, scratch / "defining")
+    outlined = _outline(probes[0], prebuilt / OUTLINED, scratch / "defining")
     library = _write_runtime_project(outlined, scratch)
     with ThreadPoolExecutor() as pool:
         others: list[Future[Any]] = [pool.submit(_must_run, "ninja", library.parent)]
-        others.append(pool.submit(_precompile, probes[0], kit))
+        others.append(pool.submit(_precompile, probes[0], prebuilt))
         if with_cuda:
-            flags = Headers(kit / OUTLINED).prune("", scratch / "bare")
-            others.append(pool.submit(precompile_prefix, probes[1], flags, scratch, kit))
-        _find_hidden_names(probes, scratch).save(kit / HIDDEN_NAMES)
+            flags = Headers(prebuilt / OUTLINED).prune("", scratch / "bare")
+            others.append(pool.submit(precompile_prefix, probes[1], flags, scratch, prebuilt))
+        _find_hidden_names(probes, scratch).save(prebuilt / HIDDEN_NAMES)
         for other in others:
             other.result()
     # A missing symbol must fail here, and not as the first answer's fault.
-    ctypes.CDLL(str(library.rename(kit / RUNTIME)))
+    ctypes.CDLL(str(library.rename(prebuilt / RUNTIME)))
     shutil.rmtree(scratch)
 
 
@@ -89,11 +92,11 @@ def _write_runtime_project(outlined: list[str], scratch: Path) -> Path:
     return write_project(runtime, scratch / "runtime")
 
 
-def _precompile(probe: Step, kit: Path) -> None:
+def _precompile(probe: Step, prebuilt: Path) -> None:
     flags = f"-ftrack-macro-expansion=0 -o {PRECOMPILED}.gch"
-    _must_run(_on_common_header(probe, flags, kit / OUTLINED), kit)
+    _must_run(_on_common_header(probe, flags, prebuilt / OUTLINED), prebuilt)
     # g++ reads this file instead when an answer's flags rule out the precompiled one.
-    (kit / PRECOMPILED).touch()
+    (prebuilt / PRECOMPILED).touch()
 
 
 def _preprocess(probe: Step, flags: str) -> str:
@@ -114,7 +117,7 @@ def _find_hidden_names(probes: list[Step], scratch: Path) -> HiddenNames:
         for namespace in stock.keys() | fast.keys():
             if namespace.partition("::")[0] in _CUDA_LIBRARIES:
                 continue
-            # A name that only the fast headers have is just as doubtful.
+            # A name that only the fast headers have could make the builds disagree too.
             hidden.declared[namespace.rpartition("::")[2]] |= stock[namespace] ^ fast[namespace]
     hidden.declared["torch"] -= _ALIASES
     return hidden

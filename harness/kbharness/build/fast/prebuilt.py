@@ -1,4 +1,7 @@
-"""The kit: what the fast path builds once for a machine, ahead of the first answer."""
+"""The prebuilt headers: what the fast build makes once for a machine, ahead of the first answer.
+
+Their folder also holds the runtime library, and the list of names that the headers leave out.
+"""
 
 import hashlib
 import os
@@ -27,29 +30,31 @@ def prebuilt_folder(cache_dir: Path) -> Path:
 
 
 def ensure_prebuilt(cache_dir: Path, with_cuda: bool) -> Path:
-    """The kit's folder, built if need be. Its name changes with all that affects a build."""
+    """Their folder, filled if need be. Its name changes with all that affects a build."""
     kind = "cuda" if with_cuda else "cpu"
-    kit = prebuilt_folder(cache_dir) / f"{kind}-{_fingerprint(with_cuda)}"
-    if kit.is_dir():
-        return kit
-    with locked(kit.with_suffix(".lock")):
-        if not kit.is_dir():
-            _build(kit, kind)
-    return kit
+    prebuilt = prebuilt_folder(cache_dir) / f"{kind}-{_fingerprint(with_cuda)}"
+    if prebuilt.is_dir():
+        return prebuilt
+    with locked(prebuilt.with_suffix(".lock")):
+        if not prebuilt.is_dir():
+            _build(prebuilt, kind)
+    return prebuilt
 
 
-def has_cuda(kit: Path) -> bool:
-    return kit.name.startswith("cuda-")
+def has_cuda(prebuilt: Path) -> bool:
+    return prebuilt.name.startswith("cuda-")
 
 
-def _build(kit: Path, kind: str) -> None:
-    for abandoned in kit.parent.glob(f"{kit.name}.partial-*"):
+def _build(prebuilt: Path, kind: str) -> None:
+    for abandoned in prebuilt.parent.glob(f"{prebuilt.name}.partial-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     # A name of its own, since the compilers of a killed caller may still be writing.
-    with tempfile.TemporaryDirectory(prefix=f"{kit.name}.partial-", dir=kit.parent) as partial:
-        folder = Path(partial) / "kit"
+    with tempfile.TemporaryDirectory(
+        prefix=f"{prebuilt.name}.partial-", dir=prebuilt.parent
+    ) as partial:
+        folder = Path(partial) / "headers"
         search_path = [str(_HERE.parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-        warmup = subprocess.run(
+        filling = subprocess.run(
             [sys.executable, "-P", "-m", "kbharness.build.fast.prebuild", str(folder), kind],
             env={
                 **os.environ,
@@ -60,12 +65,12 @@ def _build(kit: Path, kind: str) -> None:
             text=True,
             check=False,
         )
-        if warmup.returncode != 0:
+        if filling.returncode != 0:
             raise RuntimeError(
                 f"could not prepare the fast build for torch {torch.__version__}:\n"
-                f"{warmup.stderr[-4000:]}"
+                f"{filling.stderr[-4000:]}"
             )
-        folder.rename(kit)
+        folder.rename(prebuilt)
 
 
 def _fingerprint(with_cuda: bool) -> str:

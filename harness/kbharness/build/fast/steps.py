@@ -23,7 +23,7 @@ _TORCH_LIBRARY = re.compile(r" -l(?:c10|c10_cuda|torch|torch_cpu|torch_cuda|torc
 
 @dataclass(frozen=True)
 class Undecided:
-    """Only a stock build can tell."""
+    """The fast build gave no outcome that can be trusted, so the stock build must decide."""
 
     reason: str
     # The object file that failed to compile, if one did.
@@ -31,12 +31,12 @@ class Undecided:
 
 
 def build_fast(
-    extension: Extension, folder: Path, kit: Path, parallel: bool = False
+    extension: Extension, folder: Path, prebuilt: Path, parallel: bool = False
 ) -> Built | Undecided:
-    """`parallel` is quicker where cores are idle, but does work that an error makes vain."""
-    if extension.with_cuda and not has_cuda(kit):
-        return Undecided("a kit without CUDA")
-    hidden = HiddenNames.load(kit / HIDDEN_NAMES)
+    """`parallel` is quicker where cores are idle, but wastes work when a file has an error."""
+    if extension.with_cuda and not has_cuda(prebuilt):
+        return Undecided("prebuilt headers without CUDA")
+    hidden = HiddenNames.load(prebuilt / HIDDEN_NAMES)
     if reason := fallback_before_building(extension, hidden):
         return Undecided(reason)
     library = write_project(extension, folder)
@@ -48,14 +48,14 @@ def build_fast(
     # Optimised CPU code may call torch's accessors in its inner loop, and needs them inline.
     on_cpu = not (extension.with_cuda or extension.with_sycl)
     inline = on_cpu and any("-O" in flag for flag in extension.cflags)
-    headers = Headers(None if inline else kit / OUTLINED)
+    headers = Headers(None if inline else prebuilt / OUTLINED)
     flags = headers.prune("\n".join(extension.files.values()), folder / "pruned")
 
     def compile_step(step: Step) -> nvcc.Result:
         if step.is_cuda:
-            return nvcc.compile_cuda(step, flags, folder, kit, parallel)
-        command = step.with_flags(f"{flags} {_host_flags(step, headers, kit)}")
-        return run(command + _sycl_flags(step, kit), folder)
+            return nvcc.compile_cuda(step, flags, folder, prebuilt, parallel)
+        command = step.with_flags(f"{flags} {_host_flags(step, headers, prebuilt)}")
+        return run(command + _sycl_flags(step, prebuilt), folder)
 
     with ThreadPoolExecutor() as pool:
         results = (pool.map if parallel else map)(compile_step, compiles)
@@ -66,23 +66,23 @@ def build_fast(
             reason = fallback_after_error(compiled.stdout, extension, hidden)
             return Undecided(reason, step.output) if reason else Built(None, log, "fast")
     command = _TORCH_LIBRARY.sub("", link.command)
-    linked = run(f"{command} -Wl,--no-as-needed {shlex.quote(str(kit / RUNTIME))}", folder)
+    linked = run(f"{command} -Wl,--no-as-needed {shlex.quote(str(prebuilt / RUNTIME))}", folder)
     return Built(library if linked.returncode == 0 else None, log + linked.stdout, "fast")
 
 
-def _host_flags(step: Step, headers: Headers, kit: Path) -> str:
+def _host_flags(step: Step, headers: Headers, prebuilt: Path) -> str:
     if step.is_sycl:
         return ""
     # Without tracking, an error inside a macro is reported at the answer's line.
     flags = "-ftrack-macro-expansion=0"
     if headers.outlined and step.source.read_bytes().startswith(b"#include <torch/extension.h>"):
-        flags += f" -include {shlex.quote(str(kit / PRECOMPILED))}"
+        flags += f" -include {shlex.quote(str(prebuilt / PRECOMPILED))}"
     return flags
 
 
-def _sycl_flags(step: Step, kit: Path) -> str:
+def _sycl_flags(step: Step, prebuilt: Path) -> str:
     """They go last, since icpx takes the last host compiler that it is given."""
     if step.is_sycl and step.source.read_bytes().startswith(sycl_header.IMPLICIT_INCLUDES):
-        script = sycl_header.host_compiler(kit)
+        script = sycl_header.host_compiler(prebuilt)
         return f" -fsycl-host-compiler={shlex.quote(str(script))}" if script.exists() else ""
     return ""

@@ -13,21 +13,23 @@ from kbharness.platforms import intel
 IMPLICIT_INCLUDES = b"#include <torch/types.h>\n#include <sycl/sycl.hpp>\n"
 
 
-def host_compiler(kit: Path) -> Path:
+def host_compiler(prebuilt: Path) -> Path:
     """A script, since g++ takes a precompiled header only ahead of the one that icpx adds."""
-    return kit.with_name(f"{kit.name}-sycl-{intel.compiler_version()}") / "c++"
+    return prebuilt.with_name(f"{prebuilt.name}-sycl-{intel.compiler_version()}") / "c++"
 
 
-def ensure_host_compiler(kit: Path, optimised: bool = True) -> None:
+def ensure_host_compiler(prebuilt: Path, optimised: bool = True) -> None:
     """g++ takes whichever header suits an answer's flags, and reads the text if none does."""
-    script = host_compiler(kit)
+    script = host_compiler(prebuilt)
     header, compiler = script.with_name("sycl.h"), os.environ.get("CXX", "c++")
     wanted = [script.parent / "sycl.h.gch" / level for level in ("-O0", "-O2")[: 1 + optimised]]
     if all(path.exists() for path in (script, *wanted)):
         return
     with (
-        locked(kit.with_suffix(".lock")),
-        tempfile.TemporaryDirectory(prefix=f"{kit.name}.partial-", dir=kit.parent) as partial,
+        locked(prebuilt.with_suffix(".lock")),
+        tempfile.TemporaryDirectory(
+            prefix=f"{prebuilt.name}.partial-", dir=prebuilt.parent
+        ) as partial,
     ):
         wanted[0].parent.mkdir(parents=True, exist_ok=True)
         if not script.exists():

@@ -15,6 +15,8 @@ _EXACTLY = 1e-10
 
 @dataclass(frozen=True)
 class Fingerprint:
+    """A tensor's size, its sum, the sum of its magnitudes, and a regular sample of its values."""
+
     count: int
     total: float
     magnitude: float

@@ -35,13 +35,15 @@ from kbharness.compat.operators import READ_SCALAR
 from kbharness.platforms import Device
 
 OUTSIDE_TORCH = "(a library outside torch)"
-# Around this many launches all memory is checked, which tells a library's writes from own ones.
+# All memory is checked around this many launches, to separate a library's writes from own ones.
 _SCANNED_LAUNCHES = 16
 _REMEMBERED_RESULTS = 64
 
 
 @dataclass
 class _Memory:
+    """What is known of one storage: its last content, and whether own kernels produced that."""
+
     dtype: torch.dtype
     content: Fingerprint | None
     own: bool
@@ -51,14 +53,16 @@ class _Memory:
 
 
 class Provenance(Watch):
+    """Watches a call by checking, around each launch and operator, which memory has changed."""
+
     def __init__(
         self,
         device: Device,
         given: Iterable[torch.Tensor],
         constants: set[float] | None,
-        knock_out: bool,
+        ablate: bool,
     ) -> None:
-        super().__init__(device, constants, knock_out)
+        super().__init__(device, constants, ablate)
         self._older = WeakSet(tensor.untyped_storage() for tensor in dense(live_tensors()))
         self._memory: WeakKeyDictionary[torch.UntypedStorage, _Memory] = WeakKeyDictionary()
         self._results: dict[int, deque[Fingerprint]] = defaultdict(
@@ -138,7 +142,7 @@ class Provenance(Watch):
             read.append(args[0])
         if any([self._holds_own_work(tensor) for tensor in dense(read)]):  # noqa: C419
             return True
-        # Torch did not give the number, so a kernel may have.
+        # A scalar that depends on the inputs and is not torch's may come from an own kernel.
         if computed and self.launches and not self._library_fed_host:
             self.guessed = True
             return True
@@ -187,7 +191,7 @@ class Provenance(Watch):
         return True
 
     def _adopt_strays(self) -> None:
-        """Tensors made in this call out of our sight count as a library's results."""
+        """Tensors that untraced code made during this call count as a library's results."""
         for tensor in dense(live_tensors()):
             if (storage := tensor.untyped_storage()) not in self._older:
                 self._memory.setdefault(storage, _Memory(tensor.dtype, None, False, self._epoch))
@@ -213,7 +217,7 @@ class Provenance(Watch):
     def _bookkeeping(self) -> Iterator[None]:
         with self._lock, dispatch.operator_modes_off(), dispatch.function_overrides_off():
             if not self._depth:
-                # Python between operators is nobody's device time, but work in flight is.
+                # Time in Python between operators is not counted. Unfinished device work is.
                 self._mark = perf_counter()
             self._charge("own" if self._depth else "library")
             try:

@@ -1,4 +1,4 @@
-"""What torch's dispatcher does not show of a watched call."""
+"""Untraced operators and tensors: what torch's dispatcher does not show of a watched call."""
 
 import gc
 from collections.abc import Callable
@@ -13,12 +13,15 @@ from kbharness.languages import Watcher
 
 
 def live_tensors() -> list[torch.Tensor]:
-    """Also those that another thread made, or code that had switched the watch off."""
+    """Every tensor in this process, including those made by other threads or untraced code."""
     return [item for item in gc.get_objects() if type(item) is torch.Tensor]
 
 
 class RegisteredOperators(TorchFunctionMode):
-    """Reports operators that an extension registered, which may dissolve before dispatch."""
+    """Reports each call of an operator that an extension registered as a launch.
+
+    The dispatcher may decompose such an operator before an `OperatorMode` sees it.
+    """
 
     def __init__(self, watcher: Watcher) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
-"""Tells own work by values, where memory cannot be inspected around each launch.
+"""Recognises own work by its values, where memory cannot be inspected around each launch.
 
 A value is known if it was given, or if torch made it from known ones. An output that is not known
-may come from the candidate's kernels, and the judge confirms that by leaving them out.
+may come from the candidate's kernels, and the judge confirms that by ablating them.
 """
 
 from collections import defaultdict
@@ -19,14 +19,16 @@ from kbharness.platforms import Device
 
 
 class KnownValues(watch.Watch):
+    """Watches a call by comparing its output with the inputs and with what torch computed."""
+
     def __init__(
         self,
         device: Device,
         given: Iterable[torch.Tensor],
         constants: set[float] | None,
-        knock_out: bool,
+        ablate: bool,
     ) -> None:
-        super().__init__(device, constants, knock_out)
+        super().__init__(device, constants, ablate)
         self.guessed = True
         self._results: dict[int, list[Fingerprint]] = defaultdict(list)
         for content in self._contents(list(given)):

@@ -36,10 +36,15 @@ LIBRARY_NAMESPACES = ("aten", "prims", "prim", "profiler", "mkldnn", "mkl", "one
 
 
 class Watch(OperatorMode):
-    def __init__(self, device: Device, constants: set[float] | None, knock_out: bool) -> None:
-        """`constants` are the numbers that operators got in an earlier call on other inputs."""
+    """Observes one call of the answer: its launches, torch's operators, and the time of each."""
+
+    def __init__(self, device: Device, constants: set[float] | None, ablate: bool) -> None:
+        """`constants` are the numbers that operators got in an earlier call on other inputs.
+
+        With `ablate`, the language skips the answer's launches.
+        """
         super().__init__()
-        self.knock_out = knock_out
+        self.knock_out = ablate
         self.launches = 0
         self.operators: set[str] = set()
         self.numbers: set[float] = set()
@@ -52,7 +57,7 @@ class Watch(OperatorMode):
         self._given: dict[int, list[Fingerprint]] = defaultdict(list)
 
     def _note_numbers(self, args: Any, kwargs: Any) -> bool:
-        """Returns whether any changes with the inputs, and so was computed somewhere."""
+        """Record an operator's scalar arguments. Returns whether any depends on the inputs."""
         numbers = {float(leaf) for _, leaf in leaves([args, kwargs]) if type(leaf) in (int, float)}
         self.numbers |= numbers
         return self._constants is not None and not numbers <= self._constants
@@ -69,12 +74,16 @@ def moves_a_result(
     results: Iterable[Fingerprint],
     given: Iterable[Fingerprint],
 ) -> bool:
-    """Moving a library's answer about is not work. Moving an input about may be the task."""
+    """Whether the content only rearranges what a library computed, which is not own work.
+
+    Rearranging an input does not count here, since that may be the task.
+    """
     # Any two masks or sets of indices may well have equal sums.
     same = content.rearranges if is_float else content.equals
     return any(map(same, results)) and not any(map(content.rearranges, given))
 
 
 def dense(value: Any) -> list[torch.Tensor]:
+    """The tensors in a nested value that are strided and hold data."""
     found = tensors(value)
     return [t for t in found if t.layout is torch.strided and not t.is_meta and t.numel()]

@@ -24,6 +24,8 @@ from kbharness.platforms import ascend
 
 @LANGUAGES.register
 class AscendC(Language):
+    """Kernels for Ascend NPUs. An answer holds a whole project, which CANN's tools build."""
+
     name = "ascendc"
     raises_toolchain_faults = True
     platforms: tuple[str, ...] = ("ascend",)
@@ -89,7 +91,7 @@ class AscendC(Language):
         # The operator was built for another chip than this one.
         return "socVersion" in str(error) and "does not support opType" in str(error)
 
-    def _unpack_direct(self, session: Session, answer: direct.Answer) -> tuple[Path, str]:
+    def _unpack_direct(self, session: Session, answer: direct.DirectLaunch) -> tuple[Path, str]:
         _build_here(session, answer.project, answer.library)
         direct.write_sources(answer.files, Path())
         if not session.rehearsal:
@@ -101,12 +103,12 @@ class AscendC(Language):
 
 
 def _cut_short(text: str) -> str | None:
-    """A project that ends before its last string is an attempt that fails, not an absent one."""
+    """A project that ends before its last string counts as a failed build, not as no code."""
     return response.extract(text, "project_json_src")
 
 
 def _build_here(session: Session, sources: Extension, library: Path) -> None:
-    # After a rehearsal the files are there, and CANN may already have them open.
+    # After precompiling, the files are there, and CANN may already have them open.
     if not library.exists():
         zipfile.ZipFile(io.BytesIO(session.build(sources))).extractall()
 

@@ -13,7 +13,7 @@ from kbharness.languages.ascendc import tools
 from kbharness.languages.base import CodeRejected
 from kbharness.platforms.ascend import toolkit_home
 
-_PLAN_FILE = ".kbctl-plan.json"
+_LAYOUT_FILE = ".kbctl-plan.json"
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
 _MODULE = re.compile(r"PYBIND11_MODULE\s*\(\s*(?!TORCH_EXTENSION_NAME\b)(\w+)\s*,")
 _OBJECT_START = re.compile(r'(?m)^[ \t]*\{(?=\s*")')
@@ -39,7 +39,9 @@ LIBRARIES = (
 
 
 @dataclass(frozen=True)
-class Plan:
+class BuildLayout:
+    """Which of a direct launch's files are compiled how, and where the library goes."""
+
     kernel_sources: list[str]
     binding_sources: list[str]
     include_dirs: list[str]
@@ -47,7 +49,9 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Answer:
+class DirectLaunch:
+    """A parsed answer: all its files, the part that is built, and the Python with ModelNew."""
+
     files: dict[str, str]
     project: Extension
     library: Path
@@ -71,7 +75,7 @@ def extract(response: str) -> str | None:
     return found
 
 
-def read(code: str) -> Answer:
+def read(code: str) -> DirectLaunch:
     try:
         return _read(json.loads(code))
     except (ValueError, RecursionError) as error:
@@ -84,21 +88,24 @@ def read(code: str) -> Answer:
 
 def build(project: Extension, chip: str, folder: Path) -> Path:
     files, root, home = dict(project.files), folder / "sources", toolkit_home()
-    plan = Plan(**json.loads(files.pop(_PLAN_FILE)))
+    layout = BuildLayout(**json.loads(files.pop(_LAYOUT_FILE)))
     cores = (name for family, name in _ARCHITECTURES.items() if chip.lower().startswith(family))
     if not (architecture := next(cores, None)):
         raise tools.StepFailed(f"{tools.MISSING}a direct launch for the chip {chip}")
     write_sources(files, root)
-    includes = [*(root / name for name in plan.include_dirs), *(home / name for name in _INCLUDES)]
+    includes = [
+        *(root / name for name in layout.include_dirs),
+        *(home / name for name in _INCLUDES),
+    ]
     flags = [f"--npu-arch={architecture}", "-xasc", "-std=c++17", "-fPIC"]
     flags += [f"-I{path}" for path in includes]
-    objects = [folder / f"kernel{number}.o" for number in range(len(plan.kernel_sources))]
-    for source, output in zip(plan.kernel_sources, objects, strict=True):
+    objects = [folder / f"kernel{number}.o" for number in range(len(layout.kernel_sources))]
+    for source, output in zip(layout.kernel_sources, objects, strict=True):
         tools.step(root, tools.tool("bisheng"), *flags, "-c", root / source, "-o", output)
     libraries = (home / f"{platform.machine()}-linux/lib64", home / "lib64")
     binding = Extension(
         project.name,
-        {name: files[name] for name in plan.binding_sources},
+        {name: files[name] for name in layout.binding_sources},
         include_paths=[str(path) for path in includes],
         ldflags=[
             *map(str, objects),
@@ -107,7 +114,7 @@ def build(project: Extension, chip: str, folder: Path) -> Path:
         ],
     )
     library = tools.build_binding(binding, root)
-    return tools.archive(folder / "built.zip", {Path(plan.library): library})
+    return tools.archive(folder / "built.zip", {Path(layout.library): library})
 
 
 def write_sources(files: dict[str, str], folder: Path) -> None:
@@ -116,7 +123,7 @@ def write_sources(files: dict[str, str], folder: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def _read(submission: Any) -> Answer:
+def _read(submission: Any) -> DirectLaunch:
     files = {_inside(item["path"]): item.get("content", "") + "" for item in submission["sources"]}
     if len(files) < len(submission["sources"]):
         raise ValueError("two sources have one path")
@@ -147,13 +154,15 @@ def _read(submission: Any) -> Answer:
         raise ValueError(f"{module!r} cannot name a module")
     build_dir = _inside(options.get("build_dir") or str(Path(bindings[0]).parent / "build"))
     folders = sorted({".", *(str(Path(name).parent) for name in files)})
-    plan = Plan(kernels, bindings, listed("include_dirs", folders), f"{build_dir}/{module}.so")
+    layout = BuildLayout(
+        kernels, bindings, listed("include_dirs", folders), f"{build_dir}/{module}.so"
+    )
     # Answers that differ only in their Python share one build.
     python = {name for name in files if name.endswith(".py")} - {*bindings, *kernels}
     built = {name: text for name, text in files.items() if name not in python}
-    project = Extension(module, built | {_PLAN_FILE: json.dumps(asdict(plan))}, is_project=True)
+    project = Extension(module, built | {_LAYOUT_FILE: json.dumps(asdict(layout))}, is_project=True)
     model = files[_inside(model_file)] + f"\n{ENTRY} = {model_class}\n" * (model_class != ENTRY)
-    return Answer(files, project, Path(plan.library), Path(model_file), model)
+    return DirectLaunch(files, project, Path(layout.library), Path(model_file), model)
 
 
 def _inside(name: str) -> str:

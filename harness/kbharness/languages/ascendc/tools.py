@@ -22,7 +22,7 @@ _COMPILE_ERROR = re.compile(r":\d+:\d+: (?:fatal )?error: ")
 
 
 class StepFailed(Exception):
-    """Its text is the log."""
+    """A step of a build failed. The exception's text is that step's log."""
 
 
 def torch_npu_home() -> Path:
@@ -56,7 +56,7 @@ def step(folder: Path, *command: object) -> str:
 
 
 def build_binding(binding: Extension, folder: Path) -> Path:
-    """As torch_npu's NpuExtension does."""
+    """Build the Python binding with the flags that torch_npu's NpuExtension adds."""
     from kbharness.build.stock import build_stock
 
     package = torch_npu_home()

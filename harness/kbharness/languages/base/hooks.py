@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class CountingHooks:
+    """The hooks of all loaded extensions. Their launches are reported after a watched call."""
+
     def __init__(self) -> None:
         self._libraries: list[ctypes.CDLL] = []
 

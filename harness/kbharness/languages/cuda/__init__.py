@@ -24,6 +24,8 @@ _MISSING_PART = re.compile(
 
 @LANGUAGES.register
 class Cuda(Language):
+    """The language CUDA C++. A hook that is linked into each extension reports its launches."""
+
     name = "cuda"
     platforms = ("cuda",)
     marker = r"\b__global__\b|\bcuda_sources\s*=\s*(?!None|\[\]|\"\"(?!\")|''(?!'))\S"

@@ -17,6 +17,8 @@ _BEYOND_INTERPRETER = "Only interpret mode is supported"
 
 @LANGUAGES.register
 class Pallas(Language):
+    """JAX's Pallas kernels, called on torch's tensors. They are watched through `pallas_call`."""
+
     name = "pallas"
     platforms = ("tpu",)
     emulated_on = ("cpu",)

@@ -15,13 +15,13 @@ from kbharness.compat.jax import describe_cpu_as_tpu
 from kbharness.languages.base.redirection import redirect
 
 
-def pretend(rehearsal: bool) -> None:
-    stand_in = "meta" if rehearsal else "cpu"
+def pretend(precompiling: bool) -> None:
+    stand_in = "meta" if precompiling else "cpu"
     jax.config.update("jax_platforms", "cpu")
     describe_cpu_as_tpu()
     _install_modules(torch.device(stand_in))
     redirect("xla", stand_in, {})
-    if rehearsal:
+    if precompiling:
         TorchFunctionMode.__enter__(_ZerosOnHost())
 
 
@@ -49,7 +49,7 @@ def _install_modules(place: torch.device) -> None:
 
 
 class _ZerosOnHost(TorchFunctionMode):
-    """Lets an answer that converts tensors itself reach its kernels in a rehearsal."""
+    """Lets an answer that converts tensors itself reach its kernels while precompiling."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None

@@ -21,6 +21,8 @@ _NEARLY = 1e-4
 
 
 class Launches:
+    """Stands in for `pallas_call` in a candidate's process, from the moment that it is made."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._pallas_call = pallas.pallas_call
@@ -61,7 +63,7 @@ class Launches:
             return kernel(*operands)
         number = next(self._numbers)
         with session.own_code():
-            # A copy stays in, so that the output is still right if it only passed through one.
+            # A kernel that only copies is not ablated, so that it cannot pass for needed work.
             if session.watcher.knock_out and self._worked.get(number, True):
                 return jax.tree.map(_junk, shapes)
             results = kernel(*operands)

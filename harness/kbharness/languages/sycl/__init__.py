@@ -44,6 +44,8 @@ def _home() -> Path:
 
 @LANGUAGES.register
 class Sycl(Language):
+    """SYCL kernels. A hook in each extension counts the launches that reach Intel's runtime."""
+
     name = "sycl"
     raises_toolchain_faults = True
     platforms = ("intel",)
@@ -99,12 +101,12 @@ class Sycl(Language):
             answers |= {"device": nullcontext(), "current_stream": queue}
             redirect("xpu", "meta" if session.rehearsal else "cpu", answers)
 
-    def prebuild(self, kit: Path, extension: Extension) -> None:
+    def prebuild(self, prebuilt: Path, extension: Extension) -> None:
         from kbharness.build.fast.sycl_header import ensure_host_compiler
 
         if extension.with_sycl and intel.compiler():
             flags = " ".join([*extension.cflags, *extension.sycl_cflags])
-            ensure_host_compiler(kit, optimised="-O" in flags)
+            ensure_host_compiler(prebuilt, optimised="-O" in flags)
 
     def instrument(self, extension: Extension) -> Extension:
         if not extension.with_sycl:

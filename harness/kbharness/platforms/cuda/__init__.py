@@ -35,6 +35,8 @@ def toolkit_home() -> Path | None:
 
 
 class CudaDevice(Device):
+    """An open NVIDIA GPU. Processes share its memory through the driver's IPC handles."""
+
     def __init__(self) -> None:
         import torch
 
@@ -115,6 +117,8 @@ class CudaDevice(Device):
 
 @PLATFORMS.register
 class Cuda(Platform):
+    """The platform of NVIDIA's GPUs. The judge and the candidate both open the device."""
+
     name = "cuda"
     inherited_variables = (
         "CUDA_HOME",

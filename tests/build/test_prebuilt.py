@@ -6,23 +6,25 @@ import pytest
 from kbharness.build.fast.prebuilt import RUNTIME, ensure_prebuilt
 
 
-def test_a_present_kit_is_reused(kit: Path) -> None:
-    built_at = (kit / RUNTIME).stat().st_mtime_ns
+def test_present_headers_are_reused(prebuilt: Path) -> None:
+    built_at = (prebuilt / RUNTIME).stat().st_mtime_ns
 
-    assert ensure_prebuilt(kit.parents[1], with_cuda=False) == kit
-    assert (kit / RUNTIME).stat().st_mtime_ns == built_at
+    assert ensure_prebuilt(prebuilt.parents[1], with_cuda=False) == prebuilt
+    assert (prebuilt / RUNTIME).stat().st_mtime_ns == built_at
 
 
-def test_concurrent_callers_build_once_and_clear_a_killed_build(kit: Path, tmp_path: Path) -> None:
-    (tmp_path / "kits" / f"{kit.name}.partial-killed" / "kit").mkdir(parents=True)
+def test_concurrent_callers_build_once_and_clear_a_killed_build(
+    prebuilt: Path, tmp_path: Path
+) -> None:
+    (tmp_path / "kits" / f"{prebuilt.name}.partial-killed" / "headers").mkdir(parents=True)
 
     with ThreadPoolExecutor() as pool:
-        kits = set(pool.map(lambda _: ensure_prebuilt(tmp_path, with_cuda=False), range(3)))
+        folders = set(pool.map(lambda _: ensure_prebuilt(tmp_path, with_cuda=False), range(3)))
 
-    assert kits == {tmp_path / "kits" / kit.name}
+    assert folders == {tmp_path / "kits" / prebuilt.name}
     assert sorted(path.name for path in (tmp_path / "kits").iterdir()) == [
-        kit.name,
-        f"{kit.name}.lock",
+        prebuilt.name,
+        f"{prebuilt.name}.lock",
     ]
 
 
@@ -33,7 +35,7 @@ def test_a_missing_compiler_is_named(tmp_path: Path, monkeypatch: pytest.MonkeyP
         ensure_prebuilt(tmp_path, with_cuda=False)
 
 
-def test_a_failed_build_leaves_no_kit(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_failed_build_leaves_no_headers(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     compiler = tmp_path / "broken"
     compiler.write_text('#!/bin/sh\necho "out of order"\ntest "$1" = --version\n')
     compiler.chmod(0o755)
