@@ -5,7 +5,6 @@ import io
 import json
 import os
 import re
-import site
 import subprocess
 import sys
 import tarfile
@@ -119,7 +118,7 @@ def test_the_build_context_installs_a_harness_that_stands_alone(tmp_path):
         (context / origin).rename(source / name)
     run(sys.executable, "-m", "venv", "--without-pip", venv := tmp_path / "venv")
     (packages,) = venv.glob("lib/*/site-packages")
-    (packages / "base.pth").write_text("\n".join(site.getsitepackages()))
+    (packages / "base.pth").write_text("\n".join(p for p in sys.path if p.endswith("-packages")))
     (tmp_path / "baked" / "kits").mkdir(parents=True)
     environment = {
         "PATH": f"{venv}/bin:{os.environ['PATH']}",
