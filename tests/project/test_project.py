@@ -20,7 +20,7 @@ PACKAGED = {
     "orchestrator/kbctl": "kbctl",
     "harness/kbharness": "kbharness",
     "tasks": "kbharness/tasks",
-    "images": "kbctl/images",
+    "images": "kbctl/images/definitions",
     "k8s": "kbctl/k8s",
 }
 

@@ -44,7 +44,6 @@ _CONTENTS = typed_dict(
     {
         "tasks": dict[str, _Task],
         "groups": GenericAlias(list, typed_dict(_GROUP)),
-        "settings": Settings,
         "judge_revision": int,
     }
 )
@@ -119,7 +118,7 @@ class Manifest:
             if absent := sizes - task["hashes"].keys():
                 raise ValueError(f"the task {name} has no hash at the size {min(absent)}")
         parts = {item.name: data[item.name] for item in fields(cls) if item.name in data}
-        parts["settings"] = contents["settings"]
+        parts["settings"] = msgspec.convert(data["settings"], Settings)
         return cls(**parts)
 
     def difference(self, other: "Manifest") -> str | None:
