@@ -211,7 +211,7 @@ def test_running_the_steps_of_nvcc_gives_what_nvcc_gives(
 
     side_by_side, used_the_prefix = build(parallel=True)
     assert (tmp_path / "device.module_id").read_text() == (tmp_path / "cuda.module_id").read_text()
-    monkeypatch.setattr(nvcc._Plan, "of", lambda *_: None)
+    monkeypatch.setattr(nvcc._NvccSteps, "of", lambda *_: None)
 
     assert used_the_prefix
     assert build(parallel=False) == (side_by_side, False)
