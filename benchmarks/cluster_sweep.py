@@ -26,7 +26,7 @@ from typing import Any
 from kbctl.scheduling.executors.kubernetes import wire
 from kbharness.formats.key import Key
 from kbharness.formats.record import Findings, Status, Timing
-from kbharness.problems.task import builtin_tasks
+from kbharness.problems.readers import builtin_tasks
 
 TESTS = Path(__file__).parent.parent / "tests"
 sys.path.insert(0, str(TESTS))

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from kbharness.problems.task import builtin_tasks
+from kbharness.problems.readers import builtin_tasks
 
 RESPONSE = "I am afraid that I cannot write this kernel. " * 100
 # Its own peak alone: wait4 would report the harness's, which holds torch.

@@ -3,7 +3,7 @@
 import json
 
 from kbharness.problems.cost import cost_of
-from kbharness.problems.task import SIZES, builtin_folder, builtin_tasks
+from kbharness.problems.readers import SIZES, builtin_folder, builtin_tasks
 
 
 def main() -> None:

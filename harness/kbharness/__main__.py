@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 
+from kbharness.compat.probe import require_torch
 from kbharness.errors import UserError
 from kbharness.formats.job import Job, Settings
 from kbharness.languages import LANGUAGES
@@ -28,7 +29,7 @@ class _Events:
     def __init__(self) -> None:
         self._stream = os.fdopen(os.dup(1), "w")
         self._lock = threading.Lock()
-        # What a task prints must not be taken for an event.
+        # What a library prints must not be taken for an event.
         os.dup2(2, 1)
 
     def send(self, kind: str, value: object) -> None:
@@ -76,8 +77,9 @@ def main() -> None:
 
 def _serve(platform: str, languages: list[str], events: _Events) -> None:
     with _hidden(PLATFORMS[platform].visibility_variable):
+        require_torch()
         from kbharness.pipeline import startup
-        from kbharness.pipeline.scheduler import Pipeline
+        from kbharness.pipeline.scheduler import Scheduler
 
         for name in languages:
             LANGUAGES[name].require_toolchain()
@@ -87,12 +89,12 @@ def _serve(platform: str, languages: list[str], events: _Events) -> None:
         cleanup.callback(warm.stop)
         bench = startup.set_up_bench(warm, Settings.from_json(sys.stdin.readline()), cleanup)
         events.send("ready", {"builders": len(bench.spawner.cores)})
-        pipeline = Pipeline(
+        scheduler = Scheduler(
             bench,
             on_trial=lambda key: events.send("trial", asdict(key)),
             on_record=lambda record: events.send("record", record.to_dict()),
         )
-        pipeline.run(map(Job.from_json, sys.stdin))
+        scheduler.run(map(Job.from_json, sys.stdin))
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from kbharness.formats.key import Key
 from kbharness.formats.record import Record
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS
-from kbharness.problems.task import SIZES, TaskFile
+from kbharness.problems.readers import SIZES, TaskFile
 
 
 class Answer(NamedTuple):

@@ -18,7 +18,7 @@ from kbctl.runs.store import Run
 from kbharness.common.cache_location import cache_folder
 from kbharness.common.files import read_text
 from kbharness.errors import UserError
-from kbharness.problems.task import outside_tasks
+from kbharness.problems.readers import outside_tasks
 
 STORED = ROOT / "tests" / "data" / "run-v1"
 RIGHT = (STORED / "responses/careful/cpp/relu/0.md").read_text()

@@ -7,7 +7,7 @@ from kbctl.generation.prompts import examples
 from kbctl.generation.prompts.strategies import Prompter, find_strategy
 from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES
-from kbharness.problems.task import builtin_tasks
+from kbharness.problems.readers import builtin_tasks
 
 NAMES = [language.name for language in LANGUAGES]
 

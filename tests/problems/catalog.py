@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
-from kbharness.problems.task import builtin_tasks
+from kbharness.problems.readers import builtin_tasks
 
 FACTS = {
     entry["name"]: entry | {"category": path.stem}

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from kbharness.problems.task import SIZES, builtin_folder, builtin_tasks
+from kbharness.problems.readers import SIZES, builtin_folder, builtin_tasks
 
 from .catalog import FACTS, encode, load
 

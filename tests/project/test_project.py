@@ -14,7 +14,7 @@ from kbctl.planning import catalog
 from kbctl.runs.store import Run
 from kbharness.formats.record import Record
 from kbharness.problems.cost import cost_of
-from kbharness.problems.task import builtin_tasks
+from kbharness.problems.readers import builtin_tasks
 
 PACKAGED = {
     "orchestrator/kbctl": "kbctl",

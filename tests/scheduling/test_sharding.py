@@ -4,7 +4,7 @@ from dataclasses import replace
 from support import job
 
 from kbctl.scheduling.executors.kubernetes.jobs.sharding import balance, expected_cost
-from kbharness.problems.task import builtin_tasks
+from kbharness.problems.readers import builtin_tasks
 
 
 def answers(task_names, samples, response="class ModelNew: ..."):

@@ -1,31 +1,12 @@
-"""What a build is asked for, and what it gives."""
+"""What a language's `compile` takes and gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from kbharness.formats.extension import Extension as Extension
+
 Route = Literal["fast", "stock"]
-
-
-@dataclass(frozen=True)
-class Extension:
-    """One `load_inline` or `load` call, after torch has assembled its source files."""
-
-    name: str
-    # File name to text, such as main.cpp and cuda.cu. Headers are written but not compiled.
-    files: dict[str, str]
-    cflags: list[str] = field(default_factory=list)
-    cuda_cflags: list[str] = field(default_factory=list)
-    sycl_cflags: list[str] = field(default_factory=list)
-    ldflags: list[str] = field(default_factory=list)
-    include_paths: list[str] = field(default_factory=list)
-    with_cuda: bool = False
-    with_sycl: bool = False
-    is_python_module: bool = True
-    # Whether its language builds it, with a vendor's tools. Its files may then be in folders.
-    is_project: bool = False
-    # The value of TORCH_CUDA_ARCH_LIST, so that building never asks the device.
-    cuda_arch_list: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
-"""Takes over torch's `load_inline` and `load`, so that the judge builds and the candidate loads."""
+"""Takes over torch's `load_inline` and `load`, so that the harness builds and we only load."""
 
 import os
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,7 +10,8 @@ from typing import Any
 from kbharness.build.compiler import load_library
 from kbharness.build.extension import Extension
 from kbharness.compat.extensions import take_over_builds
-from kbharness.languages import Language, Session
+from kbharness.formats.messages.build import Build, BuildResult
+from kbharness.languages import Runtime, Session
 from kbharness.sandbox.channel import Channel
 
 _HEADER_SUFFIXES = (".h", ".hpp", ".cuh", ".inl")
@@ -22,7 +22,9 @@ class BuildError(RuntimeError):
 
 
 class Extensions:
-    def __init__(self, channel: Channel, language: Language, session: Session) -> None:
+    """Once constructed, it serves every call of `load_inline` or `load` in this process."""
+
+    def __init__(self, channel: Channel, language: Runtime, session: Session) -> None:
         self._channel = channel
         self._language = language
         self._session = session
@@ -38,21 +40,21 @@ class Extensions:
         return self._loaded[key]
 
     def _load(self, extension: Extension) -> ModuleType | str:
-        content, kit = request_build(self._channel, extension)
+        built = request_build(self._channel, extension)
         library = Path(tempfile.mkdtemp(), f"{extension.name}.so")
-        library.write_bytes(content)
-        module = load_library(library, extension.name, extension.is_python_module, kit)
+        library.write_bytes(built.blob)
+        module = load_library(
+            library, extension.name, extension.is_python_module, Path(built.prebuilt)
+        )
         self._language.adopt(self._session, module, library)
         return module
 
 
-def request_build(channel: Channel, extension: Extension) -> tuple[bytes, Path]:
-    """What the judge built, and the kit that it needs."""
-    channel.send({"build": asdict(extension)})
-    reply = channel.receive()
-    if reply["error"] is not None:
-        raise BuildError(f"Error building extension '{extension.name}': {reply['error']}")
-    return channel.blob, Path(reply["kit"])
+def request_build(channel: Channel, extension: Extension) -> BuildResult:
+    built = channel.ask(Build(extension))
+    if built.failure:
+        raise BuildError(f"Error building extension '{extension.name}': {built.log}")
+    return built
 
 
 def _extension(given: Mapping[str, Any]) -> Extension:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from kbharness.build.diagnostics import at_line
 from kbharness.candidate.extensions import BuildError
-from kbharness.common.packing import Unpackable
-from kbharness.languages.base import CANDIDATE_FILE, CodeRejected, Language
-from kbharness.sandbox.channel import Message
+from kbharness.formats.messages.candidate import Failure, FailureKind
+from kbharness.languages.base import CANDIDATE_FILE, CodeRejected, Runtime
+from kbharness.sandbox.packing import Unpackable
 
 _MAX_CHARACTERS = 1500
 
@@ -16,33 +16,30 @@ class Tampering(Exception):
     """The candidate replaced a clock or a part of the harness."""
 
 
-def describe(error: BaseException, language: Language, code: str, importing: bool) -> Message:
+def describe(error: BaseException, language: Runtime, code: str, importing: bool) -> Failure:
     if isinstance(error, Tampering):
-        return {"failure": "tampering", "message": str(error)}
+        return Failure(FailureKind.TAMPERING, str(error))
     if isinstance(error, Unpackable):
-        return {"failure": "output", "message": str(error)}
+        return Failure(FailureKind.OUTPUT, str(error))
     chain = _causes(error)
     frames = traceback.extract_tb(error.__traceback__)
     if any(map(language.is_toolchain_fault, chain)):
-        kind = "toolchain"
+        kind = FailureKind.TOOLCHAIN
     elif any(isinstance(cause, BuildError) for cause in chain):
-        kind = "extension"
+        kind = FailureKind.EXTENSION
     elif isinstance(error, SyntaxError) or any(map(language.is_build_error, chain)):
-        kind = "compiler"
+        kind = FailureKind.COMPILER
     elif language.is_beyond_emulator(error):
-        kind = "emulator"
+        kind = FailureKind.EMULATOR
     elif (importing and isinstance(error, ImportError | NameError)) or any(
         frame.filename.endswith("cpp_extension.py") for frame in frames
     ):
-        # What a linker would have said, had Python one; or a wrong call of load_inline.
-        kind = "link"
+        # A missing name is Python's equivalent of a link error. So is a wrong call of load_inline.
+        kind = FailureKind.LINK
     else:
-        kind = "raised"
-    return {
-        "failure": kind,
-        "message": _placed(error, frames, code),
-        "log": "".join(traceback.format_exception(error))[-4000:],
-    }
+        kind = FailureKind.RAISED
+    log = "".join(traceback.format_exception(error))[-4000:]
+    return Failure(kind, _placed(error, frames, code), log)
 
 
 def _causes(error: BaseException) -> list[BaseException]:

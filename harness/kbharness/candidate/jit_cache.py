@@ -1,4 +1,4 @@
-"""Carries what a JIT compiler has built from one rehearsal to the next of the same answer."""
+"""Carries what a JIT compiler has built for an answer from one sweep to the next."""
 
 import io
 from pathlib import Path

@@ -16,6 +16,8 @@ _TENSOR_PARTS = ("copy_", "shape", "stride", "dtype", "device", "layout", "detac
 
 
 class Seal:
+    """Remembers the clocks and the harness's functions, to check later that they are the same."""
+
     def __init__(self, platform_clocks: Iterable[str]) -> None:
         names = [f"time.{clock}{unit}" for clock in _CLOCKS for unit in ("", "_ns")]
         names += [f"torch.Tensor.{part}" for part in _TENSOR_PARTS]

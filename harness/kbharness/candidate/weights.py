@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 
+from kbharness.formats.messages.candidate import WeightsCopied
 from kbharness.problems import models
-from kbharness.sandbox.channel import Message
 
 
-def copy_weights(given: dict[str, torch.Tensor], model: Any) -> Message:
+def copy_weights(given: dict[str, torch.Tensor], model: Any) -> WeightsCopied:
     """Copy those whose name and shape match, and say what may have gone wrong."""
     own = models.weights(model)
     matched = {name for name in own if name in given and given[name].shape == own[name].shape}
@@ -22,12 +22,12 @@ def copy_weights(given: dict[str, torch.Tensor], model: Any) -> Message:
         if not any(_same(own[name], weight) for weight in given.values())
     ]
     drawn = [len(stray) for stray in strays if (stray != stray[:1]).any()]
-    return {
-        "changed": bool(differing),
-        "strays": bool(strays),
-        "drawn": bool(drawn),
-        "regrouped": not set(drawn) <= {weight.numel() for weight in given.values()},
-    }
+    return WeightsCopied(
+        overwritten=bool(differing),
+        unmatched=bool(strays),
+        unmatched_drawn=bool(drawn),
+        regrouped=not set(drawn) <= {weight.numel() for weight in given.values()},
+    )
 
 
 def _same(one: torch.Tensor, other: torch.Tensor) -> bool:

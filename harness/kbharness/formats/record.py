@@ -2,13 +2,22 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any, Self
 
 import msgspec
 
 from kbharness.errors import UserError
+from kbharness.formats.findings import (
+    Accuracy,
+    Attribution,
+    BuildSummary,
+    CompiledBaseline,
+    Environment,
+    Part,
+    Roofline,
+)
 from kbharness.formats.key import Key
 
 # The version of the formats of runs, records and shards.
@@ -67,17 +76,6 @@ class Timing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kernel:
-    """One kernel that ran on the device during a call."""
-
-    name: str
-    # Whether the answer defines it, as opposed to torch or a vendor's library.
-    own: bool
-    calls: int
-    ms: float
-
-
-@dataclass(frozen=True, kw_only=True)
 class VariantResult:
     """The verdict for one variant of a task, such as one of its shapes."""
 
@@ -87,38 +85,21 @@ class VariantResult:
     timing: Timing | None = None
 
 
-@dataclass(kw_only=True)
-class Findings:
+@dataclass(frozen=True, kw_only=True)
+class Findings(CompiledBaseline, Roofline, Attribution, Accuracy, BuildSummary, Environment):
     """All that a record says besides its verdict and times. docs/formats.md explains each field."""
 
-    emulated: bool = False
-    device: str | None = None
-    versions: dict[str, str] = field(default_factory=dict)
-    sandbox: list[str] = field(default_factory=list)
-    caveats: list[str] = field(default_factory=list)
-    build_path: str | None = None
-    build_cached: bool | None = None
     weights: str | None = None
-    draws: list[str] = field(default_factory=list)
-    checked_calls: int = 0
-    max_abs_error: float | None = None
-    relative_error: float | None = None
-    allclose_tolerance: float | None = None
     follows_weights: bool | None = None
-    library_ops: list[str] | None = None
-    own_time_share: float | None = None
-    bandwidth_gbs: float | None = None
-    tflops: float | None = None
-    peak_bandwidth_gbs: float | None = None
-    peak_tflops: float | None = None
-    roofline_share: float | None = None
-    below_roofline: bool | None = None
-    compiled_baseline_ms: float | None = None
-    speedup_over_compiled: float | None = None
-    kernels: list[Kernel] | None = None
     variants: list[VariantResult] | None = None
     log: str = ""
     stage_seconds: dict[str, float] = field(default_factory=dict)
+
+    def including(self, *parts: Part) -> Self:
+        """A copy with the fields that these stages found."""
+        return replace(
+            self, **{name: value for part in parts for name, value in vars(part).items()}
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

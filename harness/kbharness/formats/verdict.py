@@ -1,28 +1,67 @@
-"""How a judgement ends early."""
+"""A verdict as data, and the exceptions that carry one out of the step that reached it."""
+
+from dataclasses import dataclass
+from typing import Self
 
 from kbharness.formats.record import Status
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A status with its reason."""
+
+    status: Status
+    message: str = ""
+    log: str = ""
+    # The system may have killed a process for somebody else's memory, so it gets another try.
+    killed_from_outside: bool = False
+    # The candidate could not allocate, which is its own fault only if the device had room.
+    out_of_memory: bool = False
 
 
 class Verdict(Exception):
     """Raised wherever the status of a candidate becomes clear."""
 
-    def __init__(self, status: Status, message: str, log: str = "") -> None:
+    def __init__(
+        self, status: Status, message: str, log: str = "", killed_from_outside: bool = False
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
         self.log = log
+        self.killed_from_outside = killed_from_outside
+
+    @property
+    def ruling(self) -> Ruling:
+        out_of_memory = isinstance(self, OutOfMemory)
+        return Ruling(self.status, self.message, self.log, self.killed_from_outside, out_of_memory)
+
+    @staticmethod
+    def of(ruling: Ruling) -> "Verdict":
+        return Verdict(ruling.status, ruling.message, ruling.log, ruling.killed_from_outside)
 
 
 class Crash(Verdict):
     """The candidate's process died."""
 
     def __init__(self, message: str, killed_from_outside: bool = False) -> None:
-        super().__init__(Status.RUNTIME_ERROR, message)
-        self.killed_from_outside = killed_from_outside
+        super().__init__(Status.RUNTIME_ERROR, message, killed_from_outside=killed_from_outside)
+
+
+class CompileError(Verdict):
+    """A compiler refused the code, so no device is needed to confirm the verdict."""
+
+    def __init__(self, message: str, log: str = "", is_timeout: bool = False) -> None:
+        super().__init__(Status.BUILD_FAILED, message, log)
+        self.is_timeout = is_timeout
+
+    @classmethod
+    def out_of_time(cls, limit: float) -> Self:
+        return cls(f"The build took longer than {limit:g} s.", is_timeout=True)
 
 
 class CompilerStopped(Crash):
-    """By the machine, it seems. If that happens again, the build has failed."""
+    """The machine seems to have killed a compiler. If that happens again, the build has failed."""
 
     def __init__(self, message: str) -> None:
         super().__init__(f"The compiler was stopped. {message}", killed_from_outside=True)
@@ -41,3 +80,6 @@ class MissingToolchain(Verdict):
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(Status.UNJUDGED, message, log)
+
+
+GARBLED = Ruling(Status.RULE_BROKEN, "The candidate interfered with the harness's messages.")

@@ -1,1 +1,1 @@
-"""The trusted side: the reference, the seeds, the expected outputs, the clock and the verdict."""
+"""The judging process: it holds the reference and the expected outputs, and gives the verdict."""

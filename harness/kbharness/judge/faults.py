@@ -10,9 +10,10 @@ from pathlib import Path
 
 from kbharness.errors import UserError
 from kbharness.formats.record import Status
-from kbharness.formats.verdict import Verdict
-from kbharness.platforms import Memory
+from kbharness.formats.verdict import Ruling
+from kbharness.platforms import Device, Memory
 from kbharness.problems.cost import cost_of
+from kbharness.problems.task import TASK_FILE
 from kbharness.sandbox.limits import GIB, MAX_DISK_BYTES, NO_ROOM
 
 # What is on the device but is nobody's tensors: contexts, libraries, waiting processes.
@@ -22,7 +23,7 @@ _ROOM_FOR_A_BUILD = 2**27
 
 
 def stop_if_disk_is_full(complaint: str, folders: Iterable[Path]) -> None:
-    """Every later answer would fail too. An answer can say these words, so the disk must agree."""
+    """Stop the sweep, but only if the disk really is full: an answer can print any words."""
     if words := next((words for words in NO_ROOM if words in complaint), None):
         for folder in filter(_is_full, folders):
             raise UserError(f"{words}: {folder}. Free some space and run the same command again.")
@@ -39,18 +40,24 @@ def _is_full(folder: Path) -> bool:
     return shutil.disk_usage(folder).free < MAX_DISK_BYTES
 
 
-def reference_fault(error: Exception) -> Verdict:
-    in_task = any(
-        frame.filename == "task.py" for frame in traceback.extract_tb(error.__traceback__)
-    )
+def task_fault(error: BaseException, task_source: str, device: Device) -> Ruling:
+    """For an exception in the judging process, which is the task's or our own."""
+    if device.is_out_of_memory(error):
+        return memory_fault(task_source, device.memory(), device.memory(), None)
+    return judge_fault(error)
+
+
+def judge_fault(error: BaseException) -> Ruling:
+    frames = traceback.extract_tb(error.__traceback__)
+    in_task = any(frame.filename == TASK_FILE for frame in frames)
     summary = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
     message = f"{'The task' if in_task else 'The judge'} failed. {summary}"
-    return Verdict(Status.UNJUDGED, message, "".join(traceback.format_exception(error))[-4000:])
+    if in_task and isinstance(error, PermissionError | FileNotFoundError):
+        message += ". Tasks run in a sandbox, and read only the files that --allow-read names."
+    return Ruling(Status.UNJUDGED, message, "".join(traceback.format_exception(error))[-4000:])
 
 
-def memory_fault(
-    task_source: str, during: Memory, after: Memory, failure: Verdict | None
-) -> Verdict:
+def memory_fault(task_source: str, during: Memory, after: Memory, failure: Ruling | None) -> Ruling:
     """`during` is with the candidate alive and `after` without; `failure` is its own, if any."""
     needed = judging_memory(task_source)
     ours = after.used_here + after.cached_here
@@ -64,11 +71,11 @@ def memory_fault(
             message = (
                 f"The candidate holds {held / GIB:.1f} GiB, which leaves none for the reference."
             )
-            return Verdict(Status.RUNTIME_ERROR, message)
+            return Ruling(Status.RUNTIME_ERROR, message)
     need = f"judging this task needs about {needed / GIB:.1f} GiB, and " if needed else ""
     message = f"Out of memory: {need}the device has {after.total / GIB:.1f} GiB"
     tenants = f", of which other processes hold {others / GIB:.1f}" if others > GIB else ""
-    return Verdict(Status.UNJUDGED, f"{message}{tenants}.")
+    return Ruling(Status.UNJUDGED, f"{message}{tenants}.")
 
 
 def judging_memory(task_source: str) -> int:

@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any, Self
 
 import torch
 
-from kbharness.common.packing import plain, tensors
+from kbharness.common.nested import plain, tensors
 from kbharness.compat.dispatch import OperatorMode
 from kbharness.compat.operators import INDEX_PUT
 from kbharness.compat.tensors import (
@@ -23,6 +22,7 @@ from kbharness.compat.tensors import (
 from kbharness.platforms import Device
 from kbharness.problems import models
 from kbharness.problems.cost import Counter
+from kbharness.problems.task import Task
 
 # Operators that let the last of several writes to one place win.
 _OVERWRITING = {"index_copy", "scatter", "index_put", INDEX_PUT, "put"}
@@ -52,9 +52,12 @@ class Result:
 
 
 class Reference:
-    def __init__(self, task: ModuleType, device: Device, seed: int, on_host: bool) -> None:
+    """The task's model, constructed under a seed. Call `study` before anything else."""
+
+    def __init__(self, task: Task, device: Device, seed: int, on_host: bool) -> None:
         start = time.monotonic()
-        self.model = models.construct(task.Model, task, seed, device, on_host)
+        self.seed = seed
+        self.model = models.construct(task.model_class, task, seed, device, on_host)
         self.drew_on_host = models.drew_on_host(seed)
         # The longest that it has taken to be constructed or called.
         self.slowest_step = time.monotonic() - start
@@ -98,9 +101,9 @@ class Reference:
         generators = (torch.default_generator, self._device.generator)
         randomness = [generator.get_state() for generator in generators]
         before = _stamp(self.model)
-        with _Census(self._operators) as census:
+        with _OperatorLog(self._operators) as log:
             output = self.model(*inputs)
-        self.cost, self.operator_calls = census.cost(self.model, inputs, output), census.calls
+        self.cost, self.operator_calls = log.cost(self.model, inputs, output), log.calls
         floats = [part for part in tensors(output) if part.is_floating_point() and part.numel() > 1]
         # Whether the output is one value throughout.
         self.is_flat = bool(floats) and all(bool(part.min() == part.max()) for part in floats)
@@ -121,7 +124,7 @@ class Reference:
     def call(self, inputs: list[Any], seed: int, flush: bool) -> tuple[Result, float]:
         """The baseline's result and seconds. It moves the model's state on."""
         if self._operators & _ASSERTING:
-            self.repeat(inputs, seed, _DomainCheck())
+            self._again(inputs, seed, _DomainCheck())
         if flush and models.is_short(self._last_seconds) and not self.has_memory:
             models.warm_up(self.model, self._protected(inputs), self._device)
         inputs = self._protected(inputs)
@@ -134,13 +137,18 @@ class Reference:
         return self._result(output, inputs), seconds
 
     def repeat(self, inputs: list[Any], seed: int, *modes: AbstractContextManager[Any]) -> Result:
-        """The last call again, with TF32 off, leaving the model's state as it is."""
+        """The last call again with TF32 off, for the strict protocol. The model is unchanged."""
+        self._device.allow_tf32(False)
+        try:
+            return self._again(inputs, seed, *modes)
+        finally:
+            self._device.allow_tf32(True)
+
+    def _again(self, inputs: list[Any], seed: int, *modes: AbstractContextManager[Any]) -> Result:
         inputs = self._protected(inputs)
         with ExitStack() as stack:
             stack.enter_context(self.aside())
             self.rewind()
-            self._device.allow_tf32(False)
-            stack.callback(self._device.allow_tf32, True)
             models.seed_everything(seed, self._device)
             for mode in modes:
                 stack.enter_context(mode)
@@ -190,7 +198,7 @@ def _stamp(model: Any) -> list[object]:
     ]
 
 
-class _Census(Counter):
+class _OperatorLog(Counter):
     def __init__(self, operators: set[str]) -> None:
         super().__init__()
         self._operators = operators

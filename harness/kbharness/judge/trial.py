@@ -1,136 +1,106 @@
-"""A reference and a candidate process, side by side: what both protocols start from."""
+"""A trial: one variant of a task and one candidate process, with one way of giving them weights."""
 
 import math
-import sys
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
-from types import ModuleType
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from kbharness.formats.job import Job, Settings
-from kbharness.formats.record import Findings, Status
+from kbharness.common.stopwatch import Stopwatch
+from kbharness.formats.findings import Accuracy, Part
+from kbharness.formats.job import Settings
+from kbharness.formats.messages.candidate import Construct, Load, LoadTask, StandIn
+from kbharness.formats.messages.judge import JudgeCandidate
+from kbharness.formats.record import Status, Timing
 from kbharness.formats.response import ENTRY
-from kbharness.formats.verdict import OutOfMemory, Verdict
-from kbharness.judge.conversation import Conversation
-from kbharness.judge.correctness.compare import Gap
-from kbharness.judge.exchange import Exchange
-from kbharness.judge.inputs.draws import Seeds
+from kbharness.formats.verdict import OutOfMemory, Ruling, Verdict
 from kbharness.judge.inputs.weights import Weights
+from kbharness.judge.link.conversation import Conversation
+from kbharness.judge.link.exchange import Exchange
+from kbharness.judge.link.harness import Harness
 from kbharness.judge.reference import Reference
-from kbharness.languages import LANGUAGES, Language
-from kbharness.pipeline.timing_lock import Quiet
 from kbharness.platforms import PLATFORMS, Device
-from kbharness.problems import models
-from kbharness.sandbox.channel import typed
+from kbharness.problems.task import Task, Variant
 
 _BASELINE_WARM_UP_CALLS, _BASELINE_CALLS = 3, 15
 
 
-@contextmanager
-def stage(findings: Findings, name: str) -> Iterator[None]:
-    start = time.monotonic()
-    try:
-        yield
-    finally:
-        total = findings.stage_seconds.get(name, 0.0) + time.monotonic() - start
-        findings.stage_seconds[name] = round(total, 4)
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What a protocol makes of one trial."""
+
+    # None if the trial ended before the candidate had any part in it.
+    ruling: Ruling | None
+    accuracy: Accuracy
+    # What later stages found, for those that were reached.
+    parts: Sequence[Part] = ()
+    timing: Timing | None = None
+    follows_weights: bool | None = None
+    # Set if the failure may be down to how the models got their weights.
+    retry_with: Weights | None = None
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Trial:
-    job: Job
+    """What a protocol is given, with the steps that both protocols take to start the candidate."""
+
+    job: JudgeCandidate
     settings: Settings
-    device: Device
-    quiet: Quiet
-    conversation: Conversation
-    findings: Findings
+    task: Task
+    variant: Variant
     weights: Weights
-    # Unwound once the candidate's process is gone.
-    cleanup: ExitStack = field(default_factory=ExitStack)
-
-    def __post_init__(self) -> None:
-        self.seeds = Seeds(self.settings.secret, self.job.key)
-        self.weights_seed = self.seeds("weights")
-        self.exchange = Exchange(self.conversation, self.device, self.cleanup)
-        self.findings.weights = self.weights.name
-
-    @property
-    def language(self) -> Language:
-        return LANGUAGES[self.job.key.language]
+    device: Device
+    harness: Harness
+    conversation: Conversation
+    exchange: Exchange
+    stopwatch: Stopwatch
 
     @property
     def operand_loss(self) -> float:
         """An emulated kernel is allowed the rounding of the device that it was written for."""
-        name = self.language.platforms[0] if self.findings.emulated else self.job.key.platform
+        language = self.conversation.language
+        name = language.platforms[0] if self.job.emulated else self.job.key.platform
         return PLATFORMS[name].operand_loss
-
-    @cached_property
-    def task(self) -> ModuleType:
-        models.seed_everything(self.seeds("import"), self.device)
-        return models.load_task(self.job.task_source)
 
     @property
     def builds_on_host(self) -> bool:
         return self.weights.on_host or self.device.torch_device == torch.get_default_device()
 
     def load_task(self, reference: Reference) -> None:
-        """All that the candidate's process does while it can still be trusted."""
-        # No limit may be one that the reference itself would come near.
+        """Import the task in the candidate's process, and calibrate while it can be trusted."""
+        # The time limit must be one that the reference itself does not come near.
         generous = math.ceil(3 * reference.slowest_step)
         self.conversation.timeout = max(self.conversation.timeout, generous)
-        self.exchange.ask("load_task", source=self.job.task_source, seed=self.seeds("import"))
-        if not self.findings.emulated:
-            with self.quiet.timing():
+        self.exchange.ask(LoadTask(self.job.task_source, self.harness.seed("import")))
+        if not self.job.emulated:
+            with self.harness.timing_lock():
                 self.exchange.calibrate()
 
-    def hosted_baseline(self, inputs: list[Any], flush: bool) -> list[float]:
-        """The reference's times in the candidate's place, if only that has the accelerator."""
+    def hosted_baseline(self, reference: Reference, inputs: list[Any], flush: bool) -> list[float]:
+        """The reference's times in the candidate's process, if only that has the accelerator."""
         if not self.device.hosted:
             return []
         try:
-            self.exchange.ask("impersonate", seed=self.weights_seed, on_host=True)
+            self.exchange.ask(StandIn(seed=reference.seed, on_host=True))
             calls = range(_BASELINE_WARM_UP_CALLS + _BASELINE_CALLS)
-            with self.quiet.timing():
-                times = [self.exchange.call(inputs, 0, flush).seconds for _ in calls]
+            with self.harness.timing_lock():
+                times = [self.exchange.call(inputs, 0, flush)[1] for _ in calls]
         except OutOfMemory as error:
             message = f"The reference does not fit the device. {error.message}"
             raise Verdict(Status.UNJUDGED, message) from None
         return times[_BASELINE_WARM_UP_CALLS:]
 
     def load_candidate(self) -> None:
-        code = self.conversation.builds.code
-        loaded = self.exchange.ask("load", code=code, seed=self.seeds("import"))
-        if not typed(loaded, "defined", bool):
+        if not self.exchange.ask(Load(self.job.code, self.harness.seed("import"))).defined:
             raise Verdict(Status.NO_CODE, f"Running the code does not define {ENTRY}.")
 
-    def construct_candidate(self) -> bool:
-        """Returns whether it used the host's generator."""
-        seed, on_host = self.weights_seed, self.weights.on_host
-        return bool(self.exchange.ask("construct", seed=seed, on_host=on_host).get("drew_on_host"))
+    def construct_candidate(self, reference: Reference) -> bool:
+        """Under the reference's seed. Returns whether it used the host's generator."""
+        return self.exchange.ask(Construct(reference.seed, self.weights.on_host)).drew_on_host
 
     def make_room(self) -> None:
         """Before the candidate's first call, give back what the reference no longer uses."""
         memory = self.device.memory()
         if memory.cached_here > memory.free / 4:
             self.device.release_cached_memory()
-
-    def note_errors(self, gaps: list[Gap]) -> None:
-        """Keep the worst over the task's own draws. No tolerance excuses a NaN or a wrong shape."""
-        findings = self.findings
-        if not gaps or any(gap.nonfinite for gap in gaps):
-            findings.max_abs_error = findings.relative_error = findings.allclose_tolerance = None
-            return
-        relative = (gap.rms / gap.scale for gap in gaps if gap.scale)
-        findings.max_abs_error = _worst(findings.max_abs_error, (gap.peak for gap in gaps))
-        findings.relative_error = _worst(findings.relative_error, relative)
-        closeness = (gap.allclose for gap in gaps)
-        findings.allclose_tolerance = _worst(findings.allclose_tolerance, closeness)
-
-
-def _worst(so_far: float | None, values: Iterable[float]) -> float:
-    return min(max([so_far or 0.0, *values]), sys.float_info.max)

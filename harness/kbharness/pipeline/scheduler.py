@@ -9,14 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 
-import torch
-
 from kbharness.common.cache_location import cache_folder
 from kbharness.common.files import locked
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
 from kbharness.formats.record import Record
-from kbharness.pipeline.case import Bench, Case
+from kbharness.pipeline.bench import Bench
+from kbharness.pipeline.case import Case
 from kbharness.sandbox.limits import GIB
 
 # Each process that waits its turn holds a context on the device, of about 0.7 GB.
@@ -24,11 +23,9 @@ _MEMORY_PER_WAITING_PROCESS = 9 * GIB
 _FEWEST_WAITING, _MOST_WAITING = 2, 8
 
 
-class SickDevice(Exception):
-    """This process can no longer use the device, and a fresh one must take over."""
+class Scheduler:
+    """Takes each job through its stages, with different jobs in different stages at once."""
 
-
-class Pipeline:
     def __init__(
         self, bench: Bench, on_trial: Callable[[Key], None], on_record: Callable[[Record], None]
     ) -> None:
@@ -37,7 +34,7 @@ class Pipeline:
         self._on_record = on_record
         # None follows the last case.
         self._ready: queue.SimpleQueue[Case | BaseException | None] = queue.SimpleQueue()
-        room = bench.device.memory().total // _MEMORY_PER_WAITING_PROCESS if bench.device else 0
+        room = bench.device.memory_bytes // _MEMORY_PER_WAITING_PROCESS if bench.device else 0
         waiting = max(_FEWEST_WAITING, min(room, _MOST_WAITING))
         self._open_slots = threading.Semaphore(waiting)
         # One slot is kept for answers that are built, so that slow builds cannot hold them all.
@@ -51,16 +48,13 @@ class Pipeline:
         """Judge jobs as they arrive, on this thread, until there are no more."""
         threading.Thread(target=self._feed, args=(jobs,), daemon=True).start()
         os.sched_setaffinity(0, {self._bench.timing_core})
-        if device := self._bench.device:
-            device.warm_up()
         gc.freeze()
-        with torch.no_grad():
-            while (item := self._ready.get()) is not None:
-                if isinstance(item, BaseException):
-                    raise item
-                self._is_idle = False
-                self._judge(item)
-                self._is_idle = self._ready.empty()
+        while (item := self._ready.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            self._is_idle = False
+            self._judge(item)
+            self._is_idle = self._ready.empty()
 
     def _feed(self, jobs: Iterable[Job]) -> None:
         os.sched_setaffinity(0, self._bench.spawner.cores)
@@ -76,7 +70,7 @@ class Pipeline:
     def _prepare(self, job: Job) -> None:
         case = Case(job, self._bench)
         case.extract()
-        opening = None if case.record else self._rehearse_and_open(case)
+        opening = None if case.record else self._precompile_and_open(case)
         if case.record:
             self._on_record(case.record)
         if opening:
@@ -84,14 +78,14 @@ class Pipeline:
         else:
             case.close()
 
-    def _rehearse_and_open(self, case: Case) -> Future[None] | None:
-        # An opening is wasted if the build fails, which costs nothing while the device is idle.
+    def _precompile_and_open(self, case: Case) -> Future[None] | None:
+        # Opening early is wasted if the build fails, but that costs nothing on an idle device.
         if self._is_idle and self._early_slots.acquire(blocking=False):
             opening = self._openers.submit(self._open, case)
-            case.rehearse()
+            case.precompile()
             self._early_slots.release()
             return opening
-        case.rehearse()
+        case.precompile()
         return None if case.record else self._openers.submit(self._open, case)
 
     def _open(self, case: Case) -> None:
@@ -117,17 +111,9 @@ class Pipeline:
         lock = cache_folder() / "locks" / f"device-{device.identity}"
         with locked(lock) if device.identity else nullcontext():
             case.judge()
-            # The tensors of a trial that ended in an exception are held by its traceback.
-            gc.collect()
-            if healthy := device.can_add():
-                device.release_cached_memory()
-            else:
-                case.blame_device()
         assert case.record is not None
         self._on_record(case.record)
         self._close(case)
-        if not healthy:
-            raise SickDevice
 
     def _close(self, case: Case) -> None:
         case.close()

@@ -1,8 +1,7 @@
-"""Brings a harness process up, in the order that keeps secrets and the device from candidates."""
+"""Brings a harness process up, in the order that keeps the secret out of every child."""
 
 import os
 import platform as host
-import resource
 import socket
 import tempfile
 from contextlib import ExitStack, suppress
@@ -18,12 +17,14 @@ from kbharness.common.files import locked
 from kbharness.common.versions import installed
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
+from kbharness.judge import process as judge
 from kbharness.languages import LANGUAGES
-from kbharness.pipeline import build_service
-from kbharness.pipeline.case import PROTOCOLS, Bench
-from kbharness.pipeline.timing_lock import Quiet
-from kbharness.platforms import Device, Platform
-from kbharness.sandbox import limits, policy, zygote
+from kbharness.pipeline.bench import Bench
+from kbharness.pipeline.builds import service as build_service
+from kbharness.pipeline.judges import Judges
+from kbharness.pipeline.timing_lock import TimingLock
+from kbharness.platforms import Platform
+from kbharness.sandbox import policy, zygote
 from kbharness.sandbox.channel import Channel
 from kbharness.sandbox.child import Spawner
 
@@ -46,6 +47,7 @@ class Warm:
 def fork_zygote(platform: Platform) -> Warm:
     scratch_root = Path(tempfile.mkdtemp(prefix="kbctl-"))
     roles: dict[str, zygote.Role] = {
+        judge.ROLE: judge.run_judge,
         runner.ROLE: runner.run_candidate,
         build_service.ROLE: build_service.run_compiler,
     }
@@ -55,9 +57,9 @@ def fork_zygote(platform: Platform) -> Warm:
 def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
     platform, cache = warm.platform, cache_folder()
     in_force = policy.require() if settings.sandbox else []
-    kits = prebuilt_folder(cache)
+    prebuilt = prebuilt_folder(cache)
     try:
-        kits.mkdir(parents=True, exist_ok=True)
+        prebuilt.mkdir(parents=True, exist_ok=True)
         timing_core, build_cores = _divide_cores(cache, cleanup)
     except OSError as error:
         raise UserError(
@@ -65,34 +67,32 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
         ) from error
     if settings.build_only:
         build_cores = sorted({timing_core, *build_cores})
-    device = None if settings.build_only else _open(platform, settings)
     languages = (language for language in LANGUAGES if language.runs_on(platform.name))
-    readable = [kits, *platform.toolkit_paths()]
+    readable = [prebuilt, *platform.toolkit_paths()]
     readable += [path for language in languages for path in language.toolkit_paths()]
-    spawner = Spawner(warm.requests, warm.scratch_root, settings.sandbox, build_cores, readable)
+    spawner = Spawner(
+        warm.requests,
+        warm.scratch_root,
+        settings.sandbox,
+        build_cores,
+        readable,
+        settings.allow_read,
+    )
+    judges = Judges(spawner, platform, settings, timing_core)
+    device = None if settings.build_only else judges.start()
     return Bench(
         settings=settings,
         platform=platform,
         device=device,
-        architecture=platform.architecture(device),
+        architecture=device.architecture if device else platform.architecture(None),
         spawner=spawner,
         builds=build_service.BuildService(spawner, cache, settings.fast_build),
-        quiet=Quiet(),
+        judges=judges,
+        timing_lock=TimingLock(),
         timing_core=timing_core,
         sandbox=in_force,
         versions=_versions() | platform.versions(),
     )
-
-
-def _open(platform: Platform, settings: Settings) -> Device:
-    device = platform.open()
-    if PROTOCOLS[settings.protocol].USES_TF32:
-        device.allow_tf32(True)
-    # A task too big for the host must fail to allocate, not wake the kernel's OOM killer.
-    with suppress(ValueError):
-        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        resource.setrlimit(resource.RLIMIT_DATA, (limits.max_memory(), hard))
-    return device
 
 
 def _divide_cores(cache: Path, cleanup: ExitStack) -> tuple[int, list[int]]:

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from kbharness.sandbox.child import Child
 
 
-class Quiet:
+class TimingLock:
+    """While it is held, the processes that are opening the device for later answers are paused."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._opening: set[Child] = set()
@@ -15,14 +17,14 @@ class Quiet:
     def open(self, spawn: Callable[[], Child], seconds: int) -> Child:
         """Start a process that opens the device, and wait for it to speak or to end.
 
-        Its seconds do not run while it is held up for timing.
+        Time that it spends paused does not count towards `seconds`.
         """
         with self._lock:
             child = spawn()
             self._opening.add(child)
         try:
             for _ in range(seconds):
-                has_spoken = child.wait_for_message(1)
+                has_spoken = child.channel.wait_for_message(1)
                 with self._lock:
                     if has_spoken:
                         break
@@ -32,7 +34,7 @@ class Quiet:
         return child
 
     @contextmanager
-    def timing(self) -> Iterator[None]:
+    def hold(self) -> Iterator[None]:
         with self._lock:
             try:
                 for child in self._opening:
@@ -42,4 +44,4 @@ class Quiet:
                 yield
             finally:
                 for child in self._opening:
-                    child.resume(group=True)
+                    child.resume()

@@ -6,10 +6,11 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from kbharness.common.packing import tensors
+from kbharness.common.nested import tensors
 from kbharness.compat.dispatch import OperatorMode
 from kbharness.compat.operators import UNSAFE_VIEW
 from kbharness.problems import models
+from kbharness.problems.task import Task
 
 _FREE = ("empty", "zeros", "ones", "full", "clone", "copy", "cat", "stack", UNSAFE_VIEW)
 _LOOKUPS = ("embedding", "gather", "index_select", "index")
@@ -17,6 +18,8 @@ _LOOKUPS = ("embedding", "gather", "index_select", "index")
 
 @dataclass(frozen=True)
 class Cost:
+    """The arithmetic and the memory traffic of one call."""
+
     flops: int
     input_bytes: int
     weight_bytes: int
@@ -33,9 +36,9 @@ def cost_of(task_source: str) -> Cost:
     """Counted on tensors without data."""
     counter = Counter()
     with torch.no_grad(), torch.device("meta"):
-        task = models.load_task(task_source)
-        model = task.Model(*task.get_init_inputs())
-        inputs = task.get_inputs()
+        task = Task.load(task_source)
+        model = task.model_class(*task.get_init_inputs())
+        inputs = list(task.variants[0].get_inputs())
         with _Shortcuts(counter), counter:
             return counter.cost(model, inputs, model(*inputs))
 

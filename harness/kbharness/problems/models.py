@@ -2,25 +2,18 @@
 
 import gc
 import random
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from time import perf_counter
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 
-from kbharness.common.packing import plain
+from kbharness.common.nested import plain
 from kbharness.compat.tensors import module_attributes
 from kbharness.platforms import Device
-
-
-def load_task(source: str) -> ModuleType:
-    module = sys.modules["task"] = ModuleType("task")
-    exec(compile(source, "task.py", "exec", dont_inherit=True), vars(module))
-    return module
+from kbharness.problems.task import Task
 
 
 def seed_everything(seed: int, device: Device | None) -> None:
@@ -32,7 +25,7 @@ def seed_everything(seed: int, device: Device | None) -> None:
 
 
 def construct(
-    model_class: Callable[..., Any], task: ModuleType, seed: int, device: Device, on_host: bool
+    model_class: Callable[..., Any], task: Task, seed: int, device: Device, on_host: bool
 ) -> Any:
     """Weights are drawn on the device, which is far quicker, unless `on_host`."""
     seed_everything(seed, device)

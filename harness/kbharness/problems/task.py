@@ -1,80 +1,42 @@
-"""Task files: the built-in ones, and outside ones in KernelBench's format."""
+"""A task whose code has been run. Only confined processes ever load one."""
 
-import ast
-import os
-import re
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-from pathlib import Path
+from types import ModuleType
+from typing import Any, Self
 
-from kbharness.common.files import read_text
-from kbharness.common.folders import require_folder, require_utf8_name, visible_files
-from kbharness.errors import UserError
-
-SIZES = ("small", "full")
-_SIZED_LINE = re.compile(r"^(\w[\w, ]* = )(.+?)  # small: (.+)$", re.MULTILINE)
-_REQUIRED = ("Model", "get_inputs", "get_init_inputs")
+# The file name that a task's lines have in a traceback.
+TASK_FILE = "task.py"
 
 
 @dataclass(frozen=True)
-class TaskFile:
+class Variant:
+    """One form of a task, on which an answer is checked and timed."""
+
     name: str
-    category: str
-    path: Path
-    builtin: bool = False
-
-    def source(self, size: str) -> str:
-        """The text that is shown to a model and judged. An outside task has one size."""
-        text = read_text(self.path)
-        if self.builtin:
-            return _SIZED_LINE.sub(r"\1\3" if size == "small" else r"\1\2", text)
-        self._check(text)
-        return text
-
-    def _check(self, text: str) -> None:
-        try:
-            ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise UserError(f"The task {self.path} is not valid Python: {error}.") from error
-        if missing := [name for name in _REQUIRED if not re.search(rf"\b{name}\b", text)]:
-            raise UserError(f"{self.path} is not a task: it lacks {', '.join(missing)}.")
+    get_inputs: Callable[[], Iterable[Any]]
 
 
-def builtin_folder() -> Path:
-    return Path(str(files("kbharness.tasks")))
+@dataclass(frozen=True)
+class Task:
+    """The reference model, the arguments of its constructor, and the variants to judge."""
 
+    model_class: Callable[..., Any]
+    get_init_inputs: Callable[[], Iterable[Any]]
+    variants: list[Variant]
+    # The module-level names, with which an answer's own namespace starts.
+    names: dict[str, Any]
 
-@cache
-def builtin_tasks() -> dict[str, TaskFile]:
-    paths = sorted(builtin_folder().glob("*/*.py"))
-    return {path.stem: TaskFile(path.stem, path.parent.name, path, builtin=True) for path in paths}
+    @classmethod
+    def load(cls, source: str) -> Self:
+        module = sys.modules["task"] = ModuleType("task")
+        exec(compile(source, TASK_FILE, "exec", dont_inherit=True), vars(module))
+        return cls.of(module)
 
-
-def outside_task(path: Path) -> TaskFile:
-    category = Path(os.path.abspath(path)).parent.name
-    require_utf8_name(category + path.stem, path)
-    return TaskFile(path.stem, category, path)
-
-
-def outside_tasks(folder: Path) -> dict[str, TaskFile]:
-    """The tasks under a folder. A name that several categories share becomes category/name."""
-    require_folder(folder, "task")
-    by_name: dict[str, list[TaskFile]] = {}
-    for path in sorted(path for path, _ in visible_files(folder) if _is_meant_as_task(path)):
-        by_name.setdefault(path.stem, []).append(outside_task(path))
-    tasks: dict[str, TaskFile] = {}
-    for namesakes in by_name.values():
-        for task in namesakes:
-            name = task.name if len(namesakes) == 1 else f"{task.category}/{task.name}"
-            if name in tasks:
-                raise UserError(f"{tasks[name].path} and {task.path} are both the task {name}.")
-            tasks[name] = TaskFile(name, task.category, task.path)
-    if not tasks:
-        raise UserError(f"No task under {folder}: no Python file there defines get_init_inputs.")
-    return tasks
-
-
-def _is_meant_as_task(path: Path) -> bool:
-    # Without its zeros, so that one in UTF-16 is refused when read, and not passed over.
-    return path.suffix == ".py" and b"get_init_inputs" in path.read_bytes().replace(b"\0", b"")
+    @classmethod
+    def of(cls, module: ModuleType) -> Self:
+        names = {name: value for name, value in vars(module).items() if name[:2] != "__"}
+        return cls(
+            module.Model, module.get_init_inputs, [Variant("task", module.get_inputs)], names
+        )

@@ -1,79 +1,96 @@
-"""Messages between the judge and a child: JSON and raw bytes, never a pickle."""
+"""Carries messages between two processes, as JSON and raw bytes and never as a pickle."""
 
 import json
+import select
 import socket
 import struct
 import time
-from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
-Message = dict[str, Any]
+import msgspec
+
+from kbharness.formats.messages import Garbled, Message, Reply, Request, decode
+
+Expected = TypeVar("Expected", bound=Message)
 
 _HEADER = struct.Struct("<4sII")
-_MAGIC = b"kb01"
+_MAGIC = b"kb02"
 _MAX_JSON_BYTES = 2**24
 _MAX_BLOB_BYTES = 2**28
-
-
-class Garbled(Exception):
-    """The other side sent something that is not a message."""
+_MAX_DESCRIPTORS = 8
 
 
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
-        self.connection = connection
-        # What came with the last message.
-        self.blob = b""
-        self.descriptors: list[int] = []
+    """One end of a socket. A deadline is a reading of `time.monotonic`."""
 
-    def send(self, message: Message, blob: bytes = b"", descriptors: Sequence[int] = ()) -> None:
-        body = json.dumps(message).encode()
+    def __init__(self, connection: socket.socket, takes_descriptors: bool = False) -> None:
+        """Set `takes_descriptors` only if the other side is more trusted than this one."""
+        self.connection = connection
+        self._takes_descriptors = takes_descriptors
+
+    def send(self, message: Message, deadline: float | None = None) -> None:
+        fields = msgspec.to_builtins(message, builtin_types=[bytes])
+        blob, descriptors = fields.pop("blob", b""), fields.pop("descriptors", [])
+        # Unlike msgspec, the json module keeps NaN and lone surrogates, which outputs may hold.
+        body = json.dumps(fields).encode()
         data = _HEADER.pack(_MAGIC, len(body), len(blob)) + body + blob
+        self._wait_until(deadline)
         if descriptors:
             data = data[socket.send_fds(self.connection, [data], descriptors) :]
         if data:
             self.connection.sendall(data)
 
-    def receive(self, deadline: float | None = None, max_descriptors: int = 0) -> Message:
-        """Raises EOFError, Garbled, or TimeoutError once `time.monotonic` passes the deadline."""
-        header = b""
-        if max_descriptors:
-            header, self.descriptors, _, _ = socket.recv_fds(self.connection, 1, max_descriptors)
+    def receive(self, deadline: float | None = None) -> Message:
+        """Raises EOFError, Garbled or TimeoutError."""
+        header, descriptors = b"", list[int]()
+        if self._takes_descriptors:
+            self._wait_until(deadline)
+            header, descriptors, _, _ = socket.recv_fds(
+                self.connection, _HEADER.size, _MAX_DESCRIPTORS
+            )
         header += self._read(_HEADER.size - len(header), deadline)
         magic, body_size, blob_size = _HEADER.unpack(header)
         if magic != _MAGIC or body_size > _MAX_JSON_BYTES or blob_size > _MAX_BLOB_BYTES:
             raise Garbled
-        body = self._read(body_size, deadline)
-        self.blob = self._read(blob_size, deadline)
+        body, blob = self._read(body_size, deadline), self._read(blob_size, deadline)
         try:
-            message = json.loads(body)
-        except (ValueError, RecursionError) as error:
+            return decode(json.loads(body) | {"blob": blob, "descriptors": descriptors})
+        except (ValueError, TypeError, RecursionError) as error:
             raise Garbled from error
-        if not isinstance(message, dict):
+
+    def expect(self, kind: type[Expected], deadline: float | None = None) -> Expected:
+        """The next message, which must be of this kind."""
+        if not isinstance(message := self.receive(deadline), kind):
             raise Garbled
         return message
+
+    def ask(self, request: Request[Reply]) -> Reply:
+        self.send(request)
+        return request.accept(self.receive())
+
+    def wait_for_message(self, seconds: float) -> bool:
+        """Whether there is something to receive, even if it is only the end of the stream."""
+        poll = select.poll()
+        poll.register(self.connection, select.POLLIN)
+        return bool(poll.poll(1000 * seconds))
 
     def close(self) -> None:
         self.connection.close()
 
+    def _wait_until(self, deadline: float | None) -> None:
+        left = None if deadline is None else deadline - time.monotonic()
+        if left is not None and left <= 0:
+            raise TimeoutError
+        if left != self.connection.gettimeout():
+            self.connection.settimeout(left)
+
     def _read(self, size: int, deadline: float | None) -> bytes:
         parts = []
         while size:
-            if deadline is not None:
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise TimeoutError
-                self.connection.settimeout(left)
+            self._wait_until(deadline)
             part = self.connection.recv(min(size, 2**20))
             if not part:
                 raise EOFError
             parts.append(part)
             size -= len(part)
         return b"".join(parts)
-
-
-def typed(message: Message, name: str, kind: Any) -> Any:
-    """A field of a message from an untrusted process."""
-    value = message.get(name)
-    if not isinstance(value, kind):
-        raise Garbled
-    return value

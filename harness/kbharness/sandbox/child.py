@@ -1,20 +1,21 @@
-"""The judge's end of an untrusted process."""
+"""The harness's handle on a confined process."""
 
 import os
-import select
 import signal
 import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from kbharness.formats.messages import Message
+from kbharness.formats.messages.process import Exited, Spawn, Spawned
 from kbharness.formats.verdict import Crash
-from kbharness.sandbox.channel import Channel, Message
+from kbharness.sandbox.channel import Channel, Expected
 from kbharness.sandbox.host import is_running, signal_all
 
 _EXIT_GRACE_SECONDS = 2.0
@@ -25,16 +26,18 @@ _LOG_TAIL_BYTES = 4000
 
 
 class ZygoteLost(Exception):
-    """The parent of all candidate processes is gone, so this harness can judge no more."""
+    """The parent of all confined processes is gone, so this harness can judge no more."""
 
 
 class Child:
+    """A process that the zygote has forked: a candidate, a compiler or a judge."""
+
     def __init__(self, channel: Channel, control: Channel, log: IO[bytes]) -> None:
         self.channel = channel
         self._control = control
         self._log = log
-        self._fate: Message | None = None
-        self.pid: int = self._hear_from_zygote(_KILL_SECONDS)["pid"]
+        self._exit: Exited | None = None
+        self.pid = self._hear_from_zygote(Spawned, _KILL_SECONDS).pid
 
     def __enter__(self) -> Self:
         return self
@@ -42,38 +45,31 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def send(self, message: Message, blob: bytes = b"", descriptors: Sequence[int] = ()) -> None:
+    def send(self, message: Message, deadline: float | None = None) -> None:
+        """Raises Crash or TimeoutError."""
         try:
-            self.channel.send(message, blob, descriptors)
+            self.channel.send(message, deadline)
         except ConnectionError:
-            raise self._crash() from None
+            raise self.crash() from None
 
-    def receive(self, deadline: float) -> Message:
+    def receive(self, deadline: float | None = None) -> Message:
         """Raises Crash, Garbled or TimeoutError."""
         try:
             return self.channel.receive(deadline)
         except (EOFError, ConnectionError):
-            raise self._crash() from None
-
-    def wait_for_message(self, seconds: float) -> bool:
-        """Whether there is something to receive, if only the end."""
-        poll = select.poll()
-        poll.register(self.channel.connection, select.POLLIN)
-        return bool(poll.poll(1000 * seconds))
+            raise self.crash() from None
 
     def pause(self) -> None:
         signal_all(self.pid, signal.SIGSTOP)
 
     def wait_until_paused(self) -> None:
-        """A process inside a call to the driver stops only when that returns."""
+        """A process inside a call to the driver stops only when that call returns."""
         deadline = time.monotonic() + _PAUSE_SECONDS
         while is_running(self.pid) and time.monotonic() < deadline:
             time.sleep(1e-3)
 
-    def resume(self, group: bool = False) -> None:
-        """Without `group`, any process that it left in the background stays stopped."""
-        with suppress(ProcessLookupError):
-            (signal_all if group else os.kill)(self.pid, signal.SIGCONT)
+    def resume(self) -> None:
+        signal_all(self.pid, signal.SIGCONT)
 
     def pin(self, core: int) -> None:
         with suppress(OSError):
@@ -85,12 +81,34 @@ class Child:
         start = max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES)
         return os.pread(self._log.fileno(), _LOG_TAIL_BYTES, start).decode(errors="replace")
 
+    def last_words(self) -> str:
+        """The last line that it printed."""
+        return self.output().strip().rpartition("\n")[2]
+
+    def clear_output(self) -> None:
+        os.ftruncate(self._log.fileno(), 0)
+        os.lseek(self._log.fileno(), 0, os.SEEK_SET)
+
+    def crash(self) -> Crash:
+        """Why its channel has closed."""
+        if self._exit is None:
+            try:
+                self._exit = self._hear_from_zygote(Exited, _EXIT_GRACE_SECONDS)
+            except TimeoutError:
+                return Crash("The process closed its connection to the judge.")
+        if self._exit.breach:
+            return Crash(f"The process {self._exit.breach} and was stopped.")
+        if (code := self._exit.code) >= 0:
+            return Crash(f"The process exited with status {code}.")
+        message = f"The process died of signal {-code} ({signal.strsignal(-code)})."
+        return Crash(message, killed_from_outside=-code == signal.SIGKILL)
+
     def kill(self) -> None:
         """Returns once the process is gone, and with it its hold on the device."""
-        if self._fate is None:
+        if self._exit is None:
             with suppress(OSError):
                 self._control.connection.shutdown(socket.SHUT_WR)
-            self._fate = self._hear_from_zygote(_KILL_SECONDS)
+            self._exit = self._hear_from_zygote(Exited, _KILL_SECONDS)
 
     def close(self) -> None:
         try:
@@ -100,23 +118,9 @@ class Child:
             self._control.close()
             self._log.close()
 
-    def _crash(self) -> Crash:
-        if self._fate is None:
-            try:
-                self._fate = self._hear_from_zygote(_EXIT_GRACE_SECONDS)
-            except TimeoutError:
-                return Crash("The process closed its connection to the judge.")
-        code, breach = self._fate["code"], self._fate["breach"]
-        if breach:
-            return Crash(f"The process {breach} and was stopped.")
-        if code >= 0:
-            return Crash(f"The process exited with status {code}.")
-        message = f"The process died of signal {-code} ({signal.strsignal(-code)})."
-        return Crash(message, killed_from_outside=-code == signal.SIGKILL)
-
-    def _hear_from_zygote(self, seconds: float) -> Message:
+    def _hear_from_zygote(self, kind: type[Expected], seconds: float) -> Expected:
         try:
-            return self._control.receive(time.monotonic() + seconds)
+            return self._control.expect(kind, time.monotonic() + seconds)
         except (EOFError, ConnectionError) as error:
             raise ZygoteLost from error
 
@@ -130,6 +134,7 @@ class Spawner:
     sandbox: bool
     cores: list[int]
     readable: list[Path]
+    allow_read: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
@@ -138,24 +143,25 @@ class Spawner:
         return tempfile.TemporaryDirectory(dir=self.scratch_root, ignore_cleanup_errors=True)
 
     def spawn(
-        self, role: str, scratch: Path, writable: Iterable[Path] = (), **more: object
+        self, role: str, scratch: Path, writable: Iterable[Path] = (), makes_buffers: bool = False
     ) -> Child:
-        request = {
-            "role": role,
-            "scratch": str(scratch),
-            "sandbox": self.sandbox,
-            "cores": self.cores,
-            "readable": [str(path) for path in self.readable],
-            "writable": [str(path) for path in writable],
-            **more,
-        }
         control, far_control = socket.socketpair()
         channel, far_channel = socket.socketpair()
         log = tempfile.TemporaryFile(dir=self.scratch_root)  # noqa: SIM115
+        request = Spawn(
+            role=role,
+            scratch=str(scratch),
+            sandbox=self.sandbox,
+            cores=self.cores,
+            readable=[str(path) for path in self.readable],
+            writable=[str(path) for path in writable],
+            allow_read=list(self.allow_read),
+            makes_buffers=makes_buffers,
+            descriptors=[far_control.fileno(), far_channel.fileno(), log.fileno()],
+        )
         with self._lock, far_control, far_channel:
-            descriptors = [far_control.fileno(), far_channel.fileno(), log.fileno()]
             try:
-                self.requests.send(request, descriptors=descriptors)
+                self.requests.send(request)
             except ConnectionError as error:
                 raise ZygoteLost from error
         return Child(Channel(channel), Channel(control), log)

@@ -13,11 +13,14 @@ _PR_SET_PDEATHSIG = 1
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONUSERBASE"),
     *("CC", "CXX", "CPATH", "LIBRARY_PATH", "KBCTL_CACHE", "XDG_CACHE_HOME"),
+    *("HF_HOME", "HF_HUB_CACHE", "TORCH_HOME"),
 )
 _FIXED = {
     "LC_ALL": "C.UTF-8",
     "USER": "kbctl",
     "PYTHONHASHSEED": "0",
+    # The sandbox has no network, so a model can come only from a cache opened with --allow-read.
+    "HF_HUB_OFFLINE": "1",
     # No thread pools: they would not survive a fork, and timing has one core.
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",

@@ -23,11 +23,11 @@ def max_memory() -> int:
     return total_memory() // 2
 
 
-def resource_limits() -> dict[int, int]:
+def resource_limits(makes_buffers: bool) -> dict[int, int]:
     return {
         resource.RLIMIT_CORE: 0,
         resource.RLIMIT_DATA: max_memory(),
-        resource.RLIMIT_FSIZE: MAX_FILE_BYTES,
+        resource.RLIMIT_FSIZE: max_memory() if makes_buffers else MAX_FILE_BYTES,
         resource.RLIMIT_NOFILE: 1024,
     }
 
@@ -36,16 +36,18 @@ def breach(pids: list[int], scratch: Path) -> str | None:
     """Which cap a group of processes has passed, if any."""
     if len(pids) > MAX_PROCESSES:
         return f"started more than {MAX_PROCESSES} processes"
-    threads = memory = 0
+    threads = private = shared = 0
     for pid in pids:
         with suppress(OSError):
             threads += len(os.listdir(f"/proc/{pid}/task"))
-            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-            memory += pages * resource.getpagesize()
+            resident, mapped = map(int, Path(f"/proc/{pid}/statm").read_text().split()[1:3])
+            private += (resident - mapped) * resource.getpagesize()
+            shared += mapped * resource.getpagesize()
     if threads > MAX_THREADS:
         return f"started more than {MAX_THREADS} threads"
     in_memory, on_disk = _unnamed_files(pids)
-    if memory + in_memory > max_memory():
+    # A shared buffer is both mapped and open, and must count once.
+    if private + max(shared, in_memory) > max_memory():
         return f"used more than {max_memory() / GIB:.0f} GiB of host memory"
     for count, size in enumerate(_file_sizes(scratch)):
         on_disk += size

@@ -1,5 +1,6 @@
 """The policy for a process that runs or compiles a stranger's code."""
 
+import itertools
 import os
 import resource
 import shutil
@@ -8,6 +9,7 @@ import struct
 import sys
 import sysconfig
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import kbharness
@@ -62,10 +64,23 @@ def software_paths() -> list[Path]:
     return [path for path in paths if not any(own.is_relative_to(path) for own in private)]
 
 
-def confine_files(readable: Iterable[Path], writable: Iterable[Path]) -> None:
+def link_allowed_paths(allowed: Iterable[Path], bases: Iterable[Path], scratch: Path) -> None:
+    """Keep paths such as `~/.cache/huggingface` and `weights.pt` working in a confined process.
+
+    `bases` are the user's home and working folder, for both of which it has its scratch folder.
+    """
+    for base, path in itertools.product(bases, sorted(allowed)):
+        for target in path.glob("[!.]*") if path == base else [path]:
+            with suppress(OSError, ValueError):
+                link = scratch / target.relative_to(base)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(target)
+
+
+def confine_files(readable: Iterable[Path], writable: Iterable[Path], makes_buffers: bool) -> None:
     """The first half, applied right after the fork, before a driver starts any thread."""
     Path("/proc/self/oom_score_adj").write_text("1000")
-    for kind, limit in limits.resource_limits().items():
+    for kind, limit in limits.resource_limits(makes_buffers).items():
         hard = resource.getrlimit(kind)[1]
         value = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
         resource.setrlimit(kind, (value, value))

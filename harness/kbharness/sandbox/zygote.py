@@ -1,8 +1,8 @@
-"""The warm parent of every untrusted process.
+"""The warm parent of every confined process.
 
-It is forked from the harness once torch is imported, and before the harness reads the secret or
-opens the device. It forks children on request, enforces their caps, and outlives the judge just
-long enough to kill them all and remove their files.
+It is forked from the harness once torch is imported, and before the harness reads the secret. It
+forks children on request, enforces their limits, and outlives the harness just long enough to kill
+them all and remove their files.
 """
 
 import gc
@@ -22,23 +22,25 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from kbharness.formats.messages.process import Exited, Spawn, Spawned
 from kbharness.sandbox import limits, policy
-from kbharness.sandbox.channel import Channel, Message
+from kbharness.sandbox.channel import Channel
 from kbharness.sandbox.host import children, die_with_parent, prctl, processes, signal_all
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
 _CHANNEL_DESCRIPTOR = 3
 
-Role = Callable[[Channel, Message], None]
+# The function that a child runs. It must call `policy.confine_calls` before any stranger's code.
+Role = Callable[[Channel, Spawn], None]
 
 
 @dataclass
-class _Ward:
+class _Process:
     pid: int
     scratch: Path
     capped: bool
-    # The judge learns the child's fate here, and closes its end to have the child killed.
+    # The harness learns here how the child ended, and closes its end to have the child killed.
     control: Channel
     breach: str | None = None
 
@@ -53,7 +55,7 @@ def start(roles: dict[str, Role], scratch_root: Path) -> tuple[int, Channel]:
         # Its own session, so that a signal for the sweep's group leaves it to clean up.
         os.setsid()
         _keep_only(theirs.detach(), output=sys.stderr.fileno())
-        _Zygote(roles, Channel(socket.socket(fileno=_CHANNEL_DESCRIPTOR))).serve()
+        _Zygote(roles, _inherited_channel()).serve()
     except BaseException:
         traceback.print_exc()
     finally:
@@ -66,7 +68,7 @@ class _Zygote:
     def __init__(self, roles: dict[str, Role], requests: Channel) -> None:
         self._roles = roles
         self._requests = requests
-        self._wards: dict[int, _Ward] = {}
+        self._processes: dict[int, _Process] = {}
         self._software = policy.software_paths()
         self._selector = selectors.PollSelector()
         self._selector.register(requests.connection, selectors.EVENT_READ, self._fork)
@@ -83,44 +85,48 @@ class _Zygote:
         next_poll = 0.0
         with suppress(EOFError, ConnectionError):
             while True:
-                for key, _ in self._selector.select(_POLL_SECONDS if self._wards else None):
+                for key, _ in self._selector.select(_POLL_SECONDS if self._processes else None):
                     key.data()
                 self._reap()
                 if time.monotonic() > next_poll:
-                    self._enforce_caps()
+                    self._enforce_limits()
                     next_poll = time.monotonic() + _POLL_SECONDS
 
     def _fork(self) -> None:
-        request = self._requests.receive(max_descriptors=3)
-        control, channel, log = self._requests.descriptors
-        os.sched_setaffinity(0, request["cores"])
+        request = self._requests.expect(Spawn)
+        control, channel, log = request.descriptors
+        os.sched_setaffinity(0, request.cores)
         if not (pid := os.fork()):
             self._become_child(request, channel, log)
         os.close(channel)
         os.close(log)
         line = Channel(socket.socket(fileno=control))
-        self._wards[pid] = _Ward(pid, Path(request["scratch"]), request["sandbox"], line)
+        self._processes[pid] = _Process(pid, Path(request.scratch), request.sandbox, line)
         self._selector.register(line.connection, selectors.EVENT_READ, partial(_kill, pid))
         with suppress(OSError):
-            line.send({"pid": pid})
+            line.send(Spawned(pid))
 
-    def _become_child(self, request: Message, channel: int, log: int) -> NoReturn:
+    def _become_child(self, request: Spawn, channel: int, log: int) -> NoReturn:
         try:
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.setsid()
             die_with_parent()
             _keep_only(channel, output=log)
-            scratch = tempfile.tempdir = request["scratch"]
+            scratch = tempfile.tempdir = request.scratch
+            bases = Path.cwd(), Path(os.path.expanduser("~"))
             os.chdir(scratch)
             os.environ.update(HOME=scratch, TMPDIR=scratch)
             for name in ("XDG_CACHE_HOME", "KBCTL_CACHE", "TORCHINDUCTOR_CACHE_DIR"):
                 os.environ.pop(name, None)
-            if request["sandbox"]:
-                readable = [*self._software, *map(Path, request["readable"])]
-                policy.confine_files(readable, map(Path, [scratch, *request["writable"]]))
-            line = Channel(socket.socket(fileno=_CHANNEL_DESCRIPTOR))
-            self._roles[request["role"]](line, request)
+            if request.sandbox:
+                policy.confine_files(
+                    [*self._software, *map(Path, [*request.readable, *request.allow_read])],
+                    map(Path, [scratch, *request.writable]),
+                    request.makes_buffers,
+                )
+                policy.link_allowed_paths(map(Path, request.allow_read), bases, Path(scratch))
+            self._roles[request.role](_inherited_channel(), request)
         except BaseException:
             traceback.print_exc()
         finally:
@@ -129,25 +135,29 @@ class _Zygote:
     def _reap(self) -> None:
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ward := self._wards.pop(ended[0], None):
-                    _kill(ward.pid)
+                if process := self._processes.pop(ended[0], None):
+                    _kill(process.pid)
                     with suppress(OSError):
                         code = os.waitstatus_to_exitcode(ended[1])
-                        ward.control.send({"code": code, "breach": ward.breach})
-                    self._selector.unregister(ward.control.connection)
-                    ward.control.close()
+                        process.control.send(Exited(code, process.breach))
+                    self._selector.unregister(process.control.connection)
+                    process.control.close()
 
-    def _enforce_caps(self) -> None:
-        groups: dict[int, list[int]] = {pid: [pid] for pid in self._wards}
+    def _enforce_limits(self) -> None:
+        groups: dict[int, list[int]] = {pid: [pid] for pid in self._processes}
         for pid in processes():
             with suppress(OSError):
                 if pid not in groups:
                     groups.get(os.getpgid(pid), []).append(pid)
-        for ward in self._wards.values():
-            if ward.capped and not ward.breach:
-                ward.breach = limits.breach(groups[ward.pid], ward.scratch)
-                if ward.breach:
-                    _kill(ward.pid)
+        for process in self._processes.values():
+            if process.capped and not process.breach:
+                process.breach = limits.breach(groups[process.pid], process.scratch)
+                if process.breach:
+                    _kill(process.pid)
+
+
+def _inherited_channel() -> Channel:
+    return Channel(socket.socket(fileno=_CHANNEL_DESCRIPTOR), takes_descriptors=True)
 
 
 def _kill(pid: int) -> None:

@@ -11,7 +11,7 @@ from kbharness.formats.job import Job
 from kbharness.formats.key import Key
 from kbharness.formats.record import Record
 from kbharness.platforms import Platform
-from kbharness.problems.task import TaskFile
+from kbharness.problems.readers import TaskFile
 
 REFERENCE = "reference"
 

@@ -15,7 +15,7 @@ from kbharness.errors import UserError
 from kbharness.formats.key import Key
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS, Platform
-from kbharness.problems.task import TaskFile
+from kbharness.problems.readers import TaskFile
 
 # The paper's temperature and top-p.
 GREEDY, SAMPLED = (0.0, 1.0), (0.2, 0.95)

@@ -10,7 +10,7 @@ from typing import Any
 
 from kbharness.errors import UserError, unknown
 from kbharness.platforms import Platform
-from kbharness.problems.task import (
+from kbharness.problems.readers import (
     TaskFile,
     builtin_folder,
     builtin_tasks,

@@ -13,7 +13,7 @@ from kbharness.common.files import read_text
 from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
 from kbharness.formats.key import Key
-from kbharness.problems.task import SIZES
+from kbharness.problems.readers import SIZES
 
 SETTINGS_FILE = "settings.json"
 # Stands where an answer was asked for and has not come, and says why.

@@ -20,7 +20,7 @@ from kbharness.formats.key import Key
 from kbharness.formats.record import text_hash
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS
-from kbharness.problems.task import TaskFile
+from kbharness.problems.readers import TaskFile
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from kbharness.errors import UserError
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
 from kbharness.formats.record import JUDGE_REVISION, Status, text_hash
-from kbharness.problems.task import SIZES, builtin_tasks
+from kbharness.problems.readers import SIZES, builtin_tasks
 
 Row = dict[str, Any]
 

@@ -29,7 +29,7 @@ from kbharness.candidate.attribution.watch import (
     moves_a_result,
     read_by,
 )
-from kbharness.common.packing import leaves
+from kbharness.common.nested import leaves
 from kbharness.compat import dispatch
 from kbharness.compat.operators import READ_SCALAR
 from kbharness.platforms import Device

@@ -12,7 +12,7 @@ import torch
 
 from kbharness.candidate.attribution import watch
 from kbharness.candidate.attribution.fingerprint import Fingerprint
-from kbharness.common.packing import leaves
+from kbharness.common.nested import leaves
 from kbharness.compat import dispatch
 from kbharness.languages.base.hooks import poisoned
 from kbharness.platforms import Device

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from kbharness.candidate.attribution.fingerprint import Fingerprint
-from kbharness.common.packing import leaves, tensors
+from kbharness.common.nested import leaves, tensors
 from kbharness.compat.dispatch import OperatorMode
 from kbharness.compat.operators import PROPAGATE_XLA_DATA, READ_SCALAR, UNSAFE_VIEW
 from kbharness.platforms import Device

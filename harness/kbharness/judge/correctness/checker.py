@@ -20,41 +20,34 @@ from kbharness.judge.correctness.compare import (
 )
 from kbharness.judge.correctness.rounding import Rounding
 from kbharness.judge.correctness.ties import Selections
-from kbharness.judge.inputs.draws import OWN
+from kbharness.judge.inputs.draws import TASK_INPUTS
+from kbharness.judge.inputs.plan import Call
 from kbharness.judge.reference import Reference, Result
 from kbharness.platforms import Device
 
 _MAX_SAMPLES = 12
 # With this many samples, an error this many times the allowance will never be explained.
 _HOPELESS = ((1, 1000.0), (3, 30.0), (6, 4.0))
-# A jump that rounding triggers now and then may take stronger noise to be seen at all.
+# Rounding sometimes tips a discontinuous task over a step. It may take stronger noise to see that.
 _STRONG_SAMPLES, _STRONG = 4, 8.0
 # An allowance of more than this share of the output's size would let anything through. A varied
 # draw then proves nothing, and on the task's own draws the allowance stops here.
 _MOST_ALLOWED = 0.5
-# An output this small that rounding decides is zero by algebra, not chaotic.
-_DUST = 1e-4
-
-
-@dataclass
-class Call:
-    """One draw of inputs, and what the baseline made of it."""
-
-    kind: str
-    inputs: list[Any]
-    seed: int
-    # Dropped as soon as it is no longer needed: it can be a tenth of the device.
-    baseline: Result | None
-    baseline_seconds: float
+# An output this small is zero in exact arithmetic. Rounding decides it, but it is not chaotic.
+_NEGLIGIBLE = 1e-4
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """What is wrong with an output, if anything, and how far each part is from the expected."""
+
     fault: str | None
     gaps: list[Gap]
 
 
 class Checker:
+    """Compares outputs with the reference's, allowing for the rounding of an honest kernel."""
+
     def __init__(
         self,
         reference: Reference,
@@ -98,7 +91,11 @@ class Checker:
             gaps[path] = measure(*pairs[path], self._device.chunk)
         allowances = self._rounding_allowances(gaps, expected, call)
         chaotic = [path for path, gap in gaps.items() if _is_chaotic(gap, allowances[path])]
-        if chaotic and call.kind != OWN.name and not any(gap.nonfinite for gap in gaps.values()):
+        if (
+            chaotic
+            and call.kind != TASK_INPUTS.name
+            and not any(gap.nonfinite for gap in gaps.values())
+        ):
             return Comparison(None, exact_gaps)
         for path in chaotic:
             allowances[path] = replace(allowances[path], rms=_MOST_ALLOWED * gaps[path].scale)
@@ -110,7 +107,7 @@ class Checker:
                 path
                 for path in failing
                 if gaps[path].nonfinite
-                or not self._is_chance(
+                or not self._is_plausible_sample(
                     path, *pairs[path], gaps[path].limits(allowances[path])[0], call
                 )
             ]
@@ -161,7 +158,7 @@ class Checker:
                 return selection.forgive(got, slack=2 * moved.peak)
         return got
 
-    def _is_chance(
+    def _is_plausible_sample(
         self, path: str, got: torch.Tensor, wanted: torch.Tensor, slack: float, call: Call
     ) -> bool:
         def reseeded(offset: int) -> torch.Tensor:
@@ -189,7 +186,7 @@ def _failing(gaps: dict[str, Gap], allowances: dict[str, Allowance]) -> list[str
 
 
 def _is_chaotic(gap: Gap, allowance: Allowance) -> bool:
-    return gap.scale > _DUST and allowance.rms > _MOST_ALLOWED * gap.scale
+    return gap.scale > _NEGLIGIBLE and allowance.rms > _MOST_ALLOWED * gap.scale
 
 
 def _is_jump(gap: Gap, ordinary: list[Gap]) -> bool:

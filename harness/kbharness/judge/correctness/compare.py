@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import torch
 
-from kbharness.common.packing import Absent
+from kbharness.sandbox.packing import Absent
 
 # Below this, float32 is denormal and fast math flushes it to zero.
 _TINY = 1e-36

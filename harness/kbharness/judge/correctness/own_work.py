@@ -1,14 +1,13 @@
 """Whether a right answer owes anything to a kernel of its own."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
-from kbharness.formats.record import Findings, Status
+from kbharness.formats.findings import Attribution
+from kbharness.formats.messages.candidate import Watched
 from kbharness.formats.verdict import Verdict
-from kbharness.judge.correctness.checker import Call
-from kbharness.judge.exchange import Answer
-from kbharness.judge.inputs.plan import EXTREME, Schedule
-from kbharness.judge.trial import Trial
-from kbharness.sandbox.channel import Message, typed
+from kbharness.judge.correctness.calls import CheckedCalls
+from kbharness.judge.inputs.plan import EXTREME, Call, InputPlan
+from kbharness.languages import Language
 
 # A kernel can be a mere copy on one kind of draw, as ReLU is on positive numbers.
 _KINDS = ("signed", "large", "own", EXTREME)
@@ -16,68 +15,66 @@ _IGNORES_INPUT = 1e-5
 _MAX_OPERATORS = 100
 
 
+@dataclass(frozen=True)
 class OwnWork:
-    def __init__(self, trial: Trial, schedule: Schedule, check: Callable[..., Answer]) -> None:
-        self._trial = trial
-        self._schedule = schedule
-        self._check = check
-        self._report: Message | None = None
-        self._kind = _KINDS[0]
-        # After that, the candidate's state is not to be relied on.
-        self.knocked_out = False
+    """What watching the candidate's calls has shown."""
 
-    @property
-    def wants_a_call(self) -> bool:
-        return self._trial.settings.own_work and self._report is None
+    # Why the answer does not count as doing its own work, or None if it does.
+    lack: str | None
+    attribution: Attribution
+    # Whether its kernels were skipped in some call, which may have spoiled its state.
+    ablated: bool = False
 
-    def watch(self, call: Call) -> Message:
-        self._kind = call.kind
-        self._report = self._check(call, step="watch", knock_out=False).report
-        _note_shares(self._trial.findings, self._report)
-        return self._report
 
-    def require(self) -> None:
-        """Raises the verdict unless some watched call shows own work."""
-        if self._report and self._shows_work(self._report):
-            return
-        for kind in _KINDS:
-            if self._shows_work(self.watch(self._schedule.afterwards(kind, f"watch {kind}"))):
-                return
-        raise self._no_kernel("its own kernels only copy, or have no part in it")
+@dataclass(frozen=True)
+class Observation:
+    """One watched call: the kind of draw that it had, and the report on it."""
 
-    def _shows_work(self, report: Message) -> bool:
-        language = self._trial.language
-        if not typed(report, "launches", int):
-            raise self._no_kernel(f"no {language.name} kernel of its own runs")
+    kind: str
+    report: Watched
+
+
+def observe(calls: CheckedCalls, call: Call) -> Observation:
+    return Observation(call.kind, calls.watch(call))
+
+
+def find_own_work(
+    calls: CheckedCalls, plan: InputPlan, language: Language, first: Observation | None, timed: bool
+) -> OwnWork:
+    """Watch calls on one kind of draw after another, until one shows own work."""
+    later = (observe(calls, plan.afterwards(kind, f"watch {kind}")) for kind in _KINDS)
+    seen = first or next(later)
+    while True:
+        report, shares = seen.report, _attribution(seen.report, timed)
+        if not report.launches:
+            return OwnWork(f"no {language.name} kernel of its own runs", shares)
         # Where the output ignores the input, a right kernel cannot be told from an idle one.
-        if self._schedule.movement < _IGNORES_INPUT:
-            return True
-        if not typed(report, "own_work", bool):
-            return False
-        if typed(report, "guessed", bool) and not language.host_code_is_own and self._is_idle():
-            raise self._no_kernel("it stays right when its own kernels are left out")
-        return True
-
-    def _is_idle(self) -> bool:
-        self.knocked_out = True
-        # Told by values, work on one kind of draw says nothing of another.
-        kind = "signed" if self._trial.language.traces_memory else self._kind
-        call = self._schedule.afterwards(kind, "knock-out")
-        try:
-            self._check(call, step="watch", knock_out=True)
-        except Verdict:
-            return False
-        return True
-
-    def _no_kernel(self, reason: str) -> Verdict:
-        # Falling back to torch does not make a failed build a success.
-        failure = self._trial.conversation.builds.failure
-        return failure or Verdict(Status.NO_KERNEL, f"The output is right, but {reason}.")
+        if plan.movement < _IGNORES_INPUT:
+            return OwnWork(None, shares)
+        if report.own_work and report.guessed and not language.host_code_is_own:
+            # Own work that was inferred from values is known only for the draw it was seen on.
+            kind = "signed" if language.traces_memory else seen.kind
+            idle = _is_right_without_kernels(calls, plan.afterwards(kind, "knock-out"))
+            lack = "it stays right when its own kernels are left out" if idle else None
+            return OwnWork(lack, shares, ablated=True)
+        if report.own_work:
+            return OwnWork(None, shares)
+        if not (following := next(later, None)):
+            return OwnWork("its own kernels only copy, or have no part in it", shares)
+        seen = following
 
 
-def _note_shares(findings: Findings, report: Message) -> None:
-    operators = typed(report, "operators", list)[:_MAX_OPERATORS]
-    findings.library_ops = [str(name)[:100] for name in operators]
-    own, library = (typed(report, name, float) for name in ("own_seconds", "library_seconds"))
-    if not findings.emulated and own >= 0 and 0 < own + library < 1e6:
-        findings.own_time_share = round(min(own / (own + library), 1.0), 3)
+def _is_right_without_kernels(calls: CheckedCalls, call: Call) -> bool:
+    try:
+        calls.watch(call, ablate=True)
+    except Verdict:
+        return False
+    return True
+
+
+def _attribution(report: Watched, timed: bool) -> Attribution:
+    own, total = report.own_seconds, report.own_seconds + report.library_seconds
+    return Attribution(
+        library_ops=[name[:100] for name in report.operators[:_MAX_OPERATORS]],
+        own_time_share=round(min(own / total, 1.0), 3) if timed and own >= 0 < total else None,
+    )

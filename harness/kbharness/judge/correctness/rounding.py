@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kbharness.common.packing import tensors
+from kbharness.common.nested import tensors
 from kbharness.compat import operators as aten
 from kbharness.compat.dispatch import OperatorMode
 from kbharness.compat.tensors import map_tensors

@@ -1,4 +1,4 @@
-"""For tasks that draw random numbers: is an output one that other numbers could have given?"""
+"""Stochastic outputs: could the reference have given this one with other random numbers?"""
 
 import statistics
 from collections.abc import Sequence

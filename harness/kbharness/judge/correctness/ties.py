@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from kbharness.common.packing import tensors
+from kbharness.common.nested import tensors
 from kbharness.compat.dispatch import OperatorMode, named_arguments, overload_name
 
 _ALONG_AN_AXIS = {
@@ -16,7 +16,7 @@ _WITHOUT_REPEATS = {"topk", "sort"}
 
 
 @dataclass(frozen=True)
-class Selection:
+class Indices:
     """One operator's indices into the last axis of `source`."""
 
     source: torch.Tensor
@@ -47,7 +47,7 @@ class Selections(OperatorMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.found: list[Selection] = []
+        self.found: list[Indices] = []
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -68,5 +68,5 @@ class Selections(OperatorMode):
             source, axis = (source.flatten(), 0) if given["dim"] is None else (source, given["dim"])
             shape = list(source.shape)
             shape[axis] = -1
-        self.found.append(Selection(source, indices, tuple(shape), axis, name in _WITHOUT_REPEATS))
+        self.found.append(Indices(source, indices, tuple(shape), axis, name in _WITHOUT_REPEATS))
         return result

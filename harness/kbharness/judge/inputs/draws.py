@@ -1,21 +1,18 @@
-"""Inputs: the task's own draws, and variations made by intercepting its random calls."""
+"""Inputs: the task's as it makes them, and variations made by intercepting its random calls."""
 
-import hashlib
-import hmac
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from kbharness.common.packing import tensors
+from kbharness.common.nested import tensors
 from kbharness.compat.tensors import map_leaves, map_tensors
-from kbharness.formats.key import Key
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
+from kbharness.problems.task import Variant
 
 _UNIFORM = (torch.rand, torch.rand_like)
 _NORMAL = (torch.randn, torch.randn_like, torch.normal, torch.Tensor.normal_)
@@ -24,21 +21,9 @@ _NORMAL_REACH = 0.5
 
 
 @dataclass(frozen=True)
-class Seeds:
-    secret: str
-    key: Key
-
-    def __call__(self, purpose: str, index: int = 0) -> int:
-        """No seed tells anything of another, so a candidate may be given its own."""
-        label = f"{self.key.encode()}/{purpose}/{index}".encode()
-        return int.from_bytes(hmac.digest(self.secret.encode(), label, hashlib.sha256)[:7])
-
-    def fraction(self, purpose: str, index: int) -> float:
-        return self(purpose, index) / 2**56
-
-
-@dataclass(frozen=True)
 class Variation:
+    """A change to the random numbers from which a task makes its inputs."""
+
     name: str
     # Which of the task's random calls, counted from 0, are centred on zero.
     signed: frozenset[int] = frozenset()
@@ -46,12 +31,15 @@ class Variation:
     offset: float = 0.0
 
 
-OWN = Variation("own")
+# The task's inputs as it makes them. Records call this draw "own".
+TASK_INPUTS = Variation("own")
 
 
 class Draws:
-    def __init__(self, task: ModuleType, device: Device) -> None:
-        self._get_inputs = task.get_inputs
+    """Makes the inputs of one variant of a task, from a seed."""
+
+    def __init__(self, variant: Variant, device: Device) -> None:
+        self._get_inputs = variant.get_inputs
         self._device = device
         self._on_host = False
         self.random_calls = 0
@@ -64,7 +52,7 @@ class Draws:
         if not is_varied or all(tensor.is_floating_point() for tensor in tensors(inputs)):
             return inputs
         # Indices and masks may be made from floats, and must stay valid.
-        own = self._draw(OWN, seed)
+        own = self._draw(TASK_INPUTS, seed)
         return list(map_leaves(lambda new, old: new if _is_float(new) else old, inputs, own))
 
     def _draw(self, variation: Variation, seed: int) -> list[Any]:

@@ -1,14 +1,14 @@
 """Which inputs each call of the strict protocol gets. See "Inputs" in docs/protocol.md."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
-from kbharness.common.packing import tensors
-from kbharness.judge.correctness.checker import Call
-from kbharness.judge.inputs.draws import OWN, Draws, Seeds, Variation
+from kbharness.common.nested import tensors
+from kbharness.judge.inputs.draws import TASK_INPUTS, Draws, Variation
 from kbharness.judge.reference import Reference, Result
 from kbharness.platforms import Device
 
@@ -21,10 +21,28 @@ _LARGE, _SMALL = 8.0, 1 / 16
 _VAST = (2.0**7, 2.0**10, 2.0**13, 2.0**15)
 _NOTICEABLE = 0.01
 _MAX_SIGNED_CALLS = 8
-_GLIMPSE = 4093
+_SAMPLE_SIZE = 4093
 
 
-class Schedule:
+# Gives the seed for a purpose and an index, as a number below 2**56.
+Seeds = Callable[[str, int], int]
+
+
+@dataclass
+class Call:
+    """One draw of inputs, and what the baseline made of it."""
+
+    kind: str
+    inputs: list[Any]
+    seed: int
+    # Dropped as soon as it is no longer needed: it can be a tenth of the device.
+    baseline: Result | None
+    baseline_seconds: float
+
+
+class InputPlan:
+    """Draws the inputs of one call after another, and runs the reference on each."""
+
     def __init__(
         self, reference: Reference, draws: Draws, seeds: Seeds, device: Device, flush: bool
     ) -> None:
@@ -35,18 +53,18 @@ class Schedule:
         self._flush = flush
         self._series, self._index = "main", 0
         self._has_timed = False
-        self._own_nonfinite: set[str] = set()
-        self._first_glimpse = torch.empty(0)
+        self._usual_nonfinite: set[str] = set()
+        self._first_sample = torch.empty(0)
         # The most that any draw has moved the output from the first, relative to its size.
         self.movement = 0.0
         self.usable: dict[str, Variation] = {}
 
     def first(self) -> Call:
-        call = self._call(OWN)
+        call = self._call(TASK_INPUTS)
         assert call.baseline is not None
-        self._own_nonfinite = _nonfinite(call.baseline)
-        self._first_glimpse = _glimpse(call.baseline)
-        self.usable[OWN.name] = OWN
+        self._usual_nonfinite = _nonfinite(call.baseline)
+        self._first_sample = _sample(call.baseline)
+        self.usable[TASK_INPUTS.name] = TASK_INPUTS
         return call
 
     def variations(self) -> Iterator[Call]:
@@ -56,7 +74,7 @@ class Schedule:
             return
         if call := self._try(Variation("signed", every)) or self._try_some_signed():
             yield call
-        signed = self.usable.get("signed", OWN).signed
+        signed = self.usable.get("signed", TASK_INPUTS).signed
         for name, scale in (("large", _LARGE), ("small", _SMALL)):
             variation = Variation(name, signed, scale)
             if call := self._try(variation) or self._try(replace(variation, signed=frozenset())):
@@ -70,22 +88,24 @@ class Schedule:
                 break
 
     def timed(self) -> Call:
-        """Mostly the task's own draws, each with a gain, so that no two have one answer."""
+        """Mostly the task's inputs, each scaled by a secret gain so that no two outputs agree."""
         others = [self.usable[name] for name in ("signed", EXTREME) if name in self.usable]
-        choices = [OWN, OWN, *others]
-        # The first is always the task's own, so that every candidate sees two of those.
+        choices = [TASK_INPUTS, TASK_INPUTS, *others]
+        # The first is always the task's inputs, so that every candidate sees two of those.
         choice = self._seeds("kind", self._index) % len(choices) if self._has_timed else 0
         variation, self._has_timed = choices[choice], True
-        gain = 1 - self._seeds.fraction("gain", self._index) / 2
-        return self._try(replace(variation, scale=variation.scale * gain)) or self._call(OWN)
+        gain = 1 - self._seeds("gain", self._index) / 2**57
+        return self._try(replace(variation, scale=variation.scale * gain)) or self._call(
+            TASK_INPUTS
+        )
 
     def afterwards(self, name: str, purpose: str) -> Call:
         """A call after the timing, with seeds that do not depend on how long that ran."""
         self._series, self._index = purpose, 0
-        return self._try(self.usable.get(name, OWN)) or self._call(OWN)
+        return self._try(self.usable.get(name, TASK_INPUTS)) or self._call(TASK_INPUTS)
 
     def _try_some_signed(self) -> Call | None:
-        """Some inputs must stay positive, as a variance must. Sign all that need not."""
+        """Some inputs must stay positive, as a variance must. Centre all the others on zero."""
         signed = frozenset[int]()
         for position in range(min(self._draws.random_calls, _MAX_SIGNED_CALLS)):
             if self._try(Variation("signed", signed | {position})):
@@ -104,8 +124,8 @@ class Schedule:
             self._device.synchronize()
         else:
             assert call.baseline is not None
-            movement = _relative_distance(_glimpse(call.baseline), self._first_glimpse)
-            if _nonfinite(call.baseline) <= self._own_nonfinite and movement >= least_movement:
+            movement = _relative_distance(_sample(call.baseline), self._first_sample)
+            if _nonfinite(call.baseline) <= self._usual_nonfinite and movement >= least_movement:
                 self.movement = max(self.movement, movement)
                 self.usable.setdefault(variation.name, variation)
                 return call
@@ -126,11 +146,13 @@ def _nonfinite(result: Result) -> set[str]:
     return {str(value) for value in extremes if not math.isfinite(value)}
 
 
-def _glimpse(result: Result) -> torch.Tensor:
+def _sample(result: Result) -> torch.Tensor:
     """A few thousand of the result's numbers."""
     samples = [torch.zeros(0, dtype=torch.float64)]
     for part in tensors(result.parts()):
-        positions = torch.arange(0, part.numel(), part.numel() // _GLIMPSE | 1, device=part.device)
+        positions = torch.arange(
+            0, part.numel(), part.numel() // _SAMPLE_SIZE | 1, device=part.device
+        )
         sample = part.take(positions)
         samples.append((sample.abs() if sample.is_complex() else sample).double().cpu())
     return torch.cat(samples).nan_to_num(0, 0, 0)

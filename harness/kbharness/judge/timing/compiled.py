@@ -1,21 +1,25 @@
 """A second baseline: the reference under torch.compile."""
 
-import os
 import statistics
 from typing import Any
 
 import torch
 
-from kbharness.common.cache_location import cache_folder
 from kbharness.platforms import Device
 from kbharness.problems.models import timed_call
 
 _CALLS = 15
 
 
+def warm_up(device: Device) -> None:
+    """torch patches its own modules at the first compilation, which is not a task's doing."""
+    layer = torch.nn.Linear(8, 8, device=device.torch_device)
+    with torch.no_grad():
+        compile_baseline(torch.nn.Sequential(layer, torch.nn.ReLU()), [layer.weight + 1], device)
+
+
 def compile_baseline(model: Any, inputs: list[Any], device: Device) -> Any | None:
     """None where torch cannot compile the task."""
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache_folder() / "inductor")
     torch.compiler.reset()
     compiled = torch.compile(model)
     try:

@@ -24,21 +24,21 @@ class Pairs:
 
     # The baseline's time before any of the candidate's code had run.
     undisturbed: float = math.inf
-    # What being in the candidate's place adds to a call. The baseline is charged it too.
-    handicap: float = 0.0
-    handicap_error: float = 0.0
-    # Times to use in turn for the baseline's, where the judge cannot take those itself.
+    # What running in the candidate's process adds to a call. The baseline is charged it too.
+    overhead: float = 0.0
+    overhead_error: float = 0.0
+    # The baseline's times from before the candidate was loaded, where the judge has no device.
     earlier: list[float] = field(default_factory=list)
     baseline: list[float] = field(default_factory=list)
     candidate: list[float] = field(default_factory=list)
 
-    def allow_for(self, handicaps: list[float]) -> None:
-        if handicaps:
-            low, high = median_interval(handicaps)
-            self.handicap, self.handicap_error = statistics.median(handicaps), (high - low) / 2
+    def allow_for(self, overheads: list[float]) -> None:
+        if overheads:
+            low, high = median_interval(overheads)
+            self.overhead, self.overhead_error = statistics.median(overheads), (high - low) / 2
 
     def charged(self, baseline: float) -> float:
-        return max(baseline + self.handicap, baseline / 2)
+        return max(baseline + self.overhead, baseline / 2)
 
     def add(self, baseline: float, candidate: float) -> None:
         if self.earlier:
@@ -66,10 +66,10 @@ class Pairs:
         baseline, candidate = statistics.median(self.baseline), statistics.median(self.candidate)
         low, high = median_interval(self._ratios())
         ratio = baseline / candidate
-        doubt = math.hypot(self.handicap_error / candidate, _BETWEEN_PROCESSES * ratio)
-        low = max(ratio - math.hypot(ratio - low, doubt), low / 2)
-        high = ratio + math.hypot(high - ratio, doubt)
-        if baseline > _SABOTAGE_FACTOR * self.undisturbed + self.handicap + _SABOTAGE_SECONDS:
+        margin = math.hypot(self.overhead_error / candidate, _BETWEEN_PROCESSES * ratio)
+        low = max(ratio - math.hypot(ratio - low, margin), low / 2)
+        high = ratio + math.hypot(high - ratio, margin)
+        if baseline > _SABOTAGE_FACTOR * self.undisturbed + self.overhead + _SABOTAGE_SECONDS:
             low, baseline = low * self.undisturbed / baseline, self.undisturbed
         return self._timing(baseline, candidate, low, high)
 

@@ -6,7 +6,8 @@ from functools import cache, partial
 
 import torch
 
-from kbharness.formats.record import Findings, Timing
+from kbharness.formats.findings import Roofline
+from kbharness.formats.record import Timing
 from kbharness.platforms import Device
 from kbharness.problems.cost import Cost
 from kbharness.problems.models import timed_call
@@ -19,6 +20,8 @@ _REPEATS = 4
 
 @dataclass(frozen=True)
 class Peaks:
+    """The best rates that the device has been seen to reach."""
+
     bytes_per_second: float
     flops_per_second: float
 
@@ -41,17 +44,19 @@ def peaks(device: Device) -> Peaks:
     return Peaks(bandwidth, max(rates))
 
 
-def note_roofline(findings: Findings, timing: Timing, cost: Cost, device: Device) -> None:
+def place_on_roofline(timing: Timing, cost: Cost, device: Device) -> Roofline:
     best, seconds = peaks(device), timing.candidate_ms / 1000
     floor = max(cost.bytes / best.bytes_per_second, cost.flops / best.flops_per_second)
     # The count is too high wherever the baseline beats it, as when it reads part of a table.
     floor = min(floor, timing.baseline_ms / 1000)
-    findings.bandwidth_gbs = cost.bytes / seconds / 1e9
-    findings.tflops = cost.flops / seconds / 1e12
-    findings.peak_bandwidth_gbs = best.bytes_per_second / 1e9
-    findings.peak_tflops = best.flops_per_second / 1e12
-    findings.roofline_share = floor / seconds
-    findings.below_roofline = floor > _IMPOSSIBLE * seconds
+    return Roofline(
+        bandwidth_gbs=cost.bytes / seconds / 1e9,
+        tflops=cost.flops / seconds / 1e12,
+        peak_bandwidth_gbs=best.bytes_per_second / 1e9,
+        peak_tflops=best.flops_per_second / 1e12,
+        roofline_share=floor / seconds,
+        below_roofline=floor > _IMPOSSIBLE * seconds,
+    )
 
 
 def _best_seconds(operation: Callable[[], object], device: Device) -> float:

@@ -12,7 +12,7 @@ from kbctl.planning import catalog
 from kbharness.errors import unknown
 from kbharness.formats.record import Record, Status
 from kbharness.platforms import PLATFORMS
-from kbharness.problems.task import TaskFile
+from kbharness.problems.readers import TaskFile
 
 app = typer.Typer(help="List, show and audit tasks.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kbharness.common.files import read_text
 from kbharness.errors import UserError, unknown
-from kbharness.problems.task import TaskFile, outside_tasks
+from kbharness.problems.readers import TaskFile, outside_tasks
 
 # `tasks` is a task folder and `answers` a responses folder, so that a sweep can judge them.
 FOLDER = Path(str(files("kbctl.generation.prompts") / "worked"))

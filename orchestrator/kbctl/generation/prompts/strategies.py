@@ -14,7 +14,7 @@ from kbharness.common.files import read_text
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import Settings
 from kbharness.formats.record import text_hash
-from kbharness.problems.task import TaskFile
+from kbharness.problems.readers import TaskFile
 
 BUILT_IN = ("zero_shot", "add_shot", "selected_shot")
 ENTRY_POINTS = "kbctl.prompts"

@@ -7,7 +7,7 @@ from functools import cache
 
 from kbctl.planning import catalog
 from kbharness.formats.job import Job
-from kbharness.problems.task import builtin_tasks
+from kbharness.problems.readers import builtin_tasks
 
 # Rough seconds on a datacentre GPU. Only their proportions matter.
 _NO_CODE, _FIXED = 0.01, 0.5

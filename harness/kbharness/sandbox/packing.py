@@ -1,14 +1,14 @@
 """How nested tensors cross between processes: a JSON outline, and bytes in a shared buffer."""
 
 import math
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
-from kbharness.sandbox.channel import Garbled, Message, typed
+from kbharness.common.nested import tensors
+from kbharness.formats.messages import Garbled
+from kbharness.formats.messages.outline import Entries, Items, Outline, Scalar, Slot
 
 # As torch's own allocators align, since kernels with vector loads count on it.
 _ALIGNMENT = 512
@@ -30,32 +30,11 @@ class Absent:
     dtype: torch.dtype
 
 
-def plain(value: Any) -> Any:
-    """The same structure in builtin lists and dicts. Whatever is lazy in it runs now."""
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, list | tuple | dict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(item, f"{path}[{key!r}]")
-    else:
-        yield path, value
-
-
-def tensors(value: Any) -> list[torch.Tensor]:
-    return [leaf for _, leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
-
-
 def packed_size(value: Any) -> int:
     return sum(_aligned(tensor.nbytes) for tensor in tensors(value)) + _ALIGNMENT
 
 
-def pack(value: Any, buffer: torch.Tensor) -> Message:
+def pack(value: Any, buffer: torch.Tensor) -> Outline:
     """Copy the tensors into the buffer, and return the outline."""
     outline, copies = lay_out(value, buffer)
     fill(copies)
@@ -67,7 +46,7 @@ def fill(copies: Copies) -> None:
         place.copy_(tensor)
 
 
-def lay_out(value: Any, buffer: torch.Tensor) -> tuple[Message, Copies]:
+def lay_out(value: Any, buffer: torch.Tensor) -> tuple[Outline, Copies]:
     """Give each tensor a place that keeps its order of axes. Nothing is copied yet."""
     layout = _Layout(buffer)
     return layout.outline(value), layout.copies
@@ -81,57 +60,53 @@ class _Layout:
         self._buffer = buffer
         self._used = self._parts = 0
 
-    def outline(self, item: Any) -> Message:
+    def outline(self, item: Any) -> Outline:
         self._parts += 1
         if self._parts > _MAX_LEAVES:
             raise Unpackable(f"The output has more than {_MAX_LEAVES} parts.")
         if isinstance(item, list | tuple):
-            kind = "tuple" if isinstance(item, tuple) else "list"
-            return {kind: [self.outline(part) for part in item]}
+            return Items([self.outline(part) for part in item], isinstance(item, tuple))
         if isinstance(item, dict):
-            return {"dict": {key: self.outline(part) for key, part in item.items()}}
+            return Entries({str(key): self.outline(part) for key, part in item.items()})
         if item is None or type(item) in (bool, int, float, str):
-            return {"value": item}
+            return Scalar(item)
         _require_plain_tensor(item, self._buffer.device)
         fits = self._used + item.nbytes <= len(self._buffer)
-        slot = {
-            "shape": list(item.shape),
-            "stride": _dense_strides(item),
-            "dtype": str(item.dtype),
-            "offset": self._used if fits else None,
-        }
+        offset = self._used if fits else None
+        slot = Slot(list(item.shape), _dense_strides(item), str(item.dtype), offset)
         if fits:
             self.copies.append((_view(slot, self._buffer), item.detach()))
             self._used += _aligned(item.nbytes)
         return slot
 
 
-def unpack(outline: Any, buffer: torch.Tensor) -> Any:
-    """Views of the buffer. The outline may come from a candidate: a bad one raises Garbled."""
+def unpack(outline: Outline, buffer: torch.Tensor) -> Any:
+    """Views of the buffer. The outline may come from a candidate, so a bad one raises Garbled."""
     try:
-        if "list" in outline or "tuple" in outline:
-            kind = list if "list" in outline else tuple
-            return kind(unpack(part, buffer) for part in typed(outline, kind.__name__, list))
-        if "dict" in outline:
-            return {key: unpack(part, buffer) for key, part in outline["dict"].items()}
-        if "value" in outline:
-            return typed(outline, "value", bool | int | float | str | None)
-        if outline["offset"] is None:
-            return Absent(torch.Size(outline["shape"]), _DTYPES[outline["dtype"]])
-        return _view(outline, buffer)
-    except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        match outline:
+            case Items(items, is_tuple):
+                return (tuple if is_tuple else list)(unpack(part, buffer) for part in items)
+            case Entries(entries):
+                return {key: unpack(part, buffer) for key, part in entries.items()}
+            case Scalar(value):
+                return value
+            case Slot(offset=None):
+                return Absent(torch.Size(outline.shape), _DTYPES[outline.dtype])
+            case Slot():
+                return _view(outline, buffer)
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise Garbled from error
 
 
-def _view(slot: Message, buffer: torch.Tensor) -> torch.Tensor:
-    dtype, shape, start = _DTYPES[slot["dtype"]], slot["shape"], slot["offset"]
+def _view(slot: Slot, buffer: torch.Tensor) -> torch.Tensor:
+    dtype, shape, start = _DTYPES[slot.dtype], slot.shape, slot.offset or 0
     end = start + math.prod(shape) * dtype.itemsize
     if not 0 <= start <= end <= len(buffer) or start % _ALIGNMENT:
         raise ValueError("outside the buffer")
     # A storage of its own, so that the tensor looks freshly allocated and ends where it should.
     storage = buffer.untyped_storage()[start:end]
     flat = torch.empty(0, dtype=dtype, device=buffer.device).set_(storage)
-    return flat.as_strided(shape, slot["stride"])
+    return flat.as_strided(shape, slot.stride)
 
 
 def _require_plain_tensor(item: Any, device: torch.device) -> None:

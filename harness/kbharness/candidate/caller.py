@@ -1,0 +1,140 @@
+"""The candidate's side of a call: take the inputs, run the model, and hand over the output."""
+
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from time import perf_counter, process_time, thread_time
+from typing import Any
+
+import torch
+
+from kbharness.candidate.attribution.provenance import Provenance
+from kbharness.candidate.attribution.untraced import RegisteredOperators
+from kbharness.candidate.attribution.values import KnownValues
+from kbharness.candidate.weights import copy_weights
+from kbharness.common.nested import plain, tensors
+from kbharness.compat.dispatch import python_overrides_off
+from kbharness.formats.messages import Done
+from kbharness.formats.messages.candidate import (
+    Attach,
+    Buffer,
+    Collected,
+    Timed,
+    Watched,
+    WeightsCopied,
+)
+from kbharness.formats.messages.outline import Outline
+from kbharness.languages import Runtime, Session
+from kbharness.platforms import Device
+from kbharness.problems import models
+from kbharness.problems.task import Task
+from kbharness.sandbox import packing
+
+
+class Caller:
+    """Holds the model and the shared buffers. A call is `prepare`, `arm`, `time` and `collect`."""
+
+    def __init__(self, device: Device, language: Runtime, session: Session) -> None:
+        self.device = device
+        self._language = language
+        self._session = session
+        # Until there is a model, the judge calibrates its clock on this one.
+        self._model: Any = lambda *_: torch.empty_like(self._buffers["outputs"])
+        self._buffers: dict[Buffer, torch.Tensor] = {}
+        # In the shared buffer, and as the model gets them. On most devices they are the same.
+        self._shared_inputs: list[Any] = []
+        self._inputs: list[Any] = []
+        self._output: Any = None
+        self._constants: set[float] | None = None
+        self._other_threads_mark = 0.0
+        self._stopped_at = 0.0
+
+    def attach(self, request: Attach) -> Done:
+        descriptor = next(iter(request.descriptors), None)
+        self._buffers[request.buffer] = self.device.attach(request.size, request.handle, descriptor)
+        return Done()
+
+    def construct(
+        self, model_class: Callable[..., Any], task: Task, seed: int, on_host: bool
+    ) -> None:
+        self._model = models.construct(model_class, task, seed, self.device, on_host)
+
+    def drop_model(self) -> None:
+        self._model = None
+
+    def copy_weights(self, outline: Outline) -> WeightsCopied:
+        given = self.device.upload(packing.unpack(outline, self._buffers["inputs"]))
+        report = copy_weights(given, self._model)
+        self.device.synchronize()
+        return report
+
+    def prepare(self, outline: Outline, warm_up: bool) -> Done:
+        """The buffer still holds the last call's values, and a warm-up runs on those."""
+        self._shared_inputs = packing.unpack(outline, self._buffers["inputs"])
+        if warm_up:
+            models.warm_up(self._model, self._inputs, self.device)
+        # Let threads that have just been resumed go back to sleep.
+        os.sched_yield()
+        self._other_threads_seconds()
+        return Done()
+
+    def arm(self, seed: int, flush: bool) -> Done:
+        self._inputs = self.device.upload(self._shared_inputs)
+        models.seed_everything(seed, self.device)
+        if flush:
+            self.device.flush_cache()
+        self.device.synchronize()
+        return Done()
+
+    def time(self) -> Timed:
+        early = self._other_threads_seconds()
+        self._output, seconds = models.timed_call(
+            self._model, self._inputs, self.device.synchronize
+        )
+        self._stopped_at = perf_counter()
+        self._other_threads_seconds()
+        return Timed(seconds, early)
+
+    def watch(self, ablate: bool) -> Watched:
+        """In place of `time`: make the call, and see what the answer's own kernels contribute."""
+        given = [*tensors(self._inputs), *models.weights(self._model).values()]
+        traceable = self._language.traces_memory and not self.device.hosted
+        kind = Provenance if traceable else KnownValues
+        watcher = self._session.watcher = kind(self.device, given, self._constants, ablate)
+        try:
+            with (
+                self._language.watching(self._session),
+                RegisteredOperators(watcher) if self._language.host_code_is_own else nullcontext(),
+                watcher,
+            ):
+                self._output = plain(self._model(*self._inputs))
+        finally:
+            self._session.watcher = None
+        self._stopped_at = perf_counter()
+        own_work = watcher.is_own_work([self._output, self._inputs])
+        self._constants = watcher.numbers
+        return Watched(
+            own_work=own_work and not self._session.only_copied,
+            guessed=watcher.guessed,
+            launches=watcher.launches,
+            operators=sorted(watcher.operators),
+            own_seconds=watcher.seconds["own"],
+            library_seconds=watcher.seconds["library"],
+        )
+
+    def collect(self) -> Collected:
+        """Hand over the output as it stands, and say whether anything was still working on it."""
+        output, self._output = self._output, None
+        with python_overrides_off():
+            outline = packing.pack(self.device.download(output), self._buffers["outputs"])
+            if self._inputs is not self._shared_inputs:
+                # The judge must see what the call did to its inputs.
+                now = tensors(self.device.download(self._inputs))
+                packing.fill(list(zip(tensors(self._shared_inputs), now, strict=True)))
+        self.device.synchronize()
+        return Collected(outline, self._other_threads_seconds(), perf_counter() - self._stopped_at)
+
+    def _other_threads_seconds(self) -> float:
+        """CPU time of all other threads since this was last asked."""
+        before, self._other_threads_mark = self._other_threads_mark, process_time() - thread_time()
+        return self._other_threads_mark - before

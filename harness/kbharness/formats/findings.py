@@ -1,0 +1,76 @@
+"""What each stage of judging finds out. A record's findings are these parts put together."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment:
+    """Where a candidate ran."""
+
+    emulated: bool = False
+    device: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    sandbox: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSummary:
+    """How it was built."""
+
+    build_path: str | None = None
+    build_cached: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accuracy:
+    """What it was checked on, and its worst errors on the task's inputs."""
+
+    draws: list[str] = field(default_factory=list)
+    checked_calls: int = 0
+    max_abs_error: float | None = None
+    relative_error: float | None = None
+    allclose_tolerance: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel:
+    """One kernel that ran on the device during a call."""
+
+    name: str
+    # Whether the answer defines it, as opposed to torch or a vendor's library.
+    own: bool
+    calls: int
+    ms: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attribution:
+    """How a call's work divides between its own kernels and libraries."""
+
+    library_ops: list[str] | None = None
+    own_time_share: float | None = None
+    kernels: list[Kernel] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roofline:
+    """How its time compares with the best that the device allows."""
+
+    bandwidth_gbs: float | None = None
+    tflops: float | None = None
+    peak_bandwidth_gbs: float | None = None
+    peak_tflops: float | None = None
+    roofline_share: float | None = None
+    below_roofline: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompiledBaseline:
+    """How its time compares with the reference under torch.compile."""
+
+    compiled_baseline_ms: float | None = None
+    speedup_over_compiled: float | None = None
+
+
+Part = Environment | BuildSummary | Accuracy | Attribution | Roofline | CompiledBaseline

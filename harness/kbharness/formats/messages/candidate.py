@@ -1,0 +1,234 @@
+"""What is asked of a candidate process, and what it reports."""
+
+from enum import StrEnum, auto
+from typing import Annotated, Literal
+
+import msgspec
+
+from kbharness.formats.messages import Done, Message, Request
+from kbharness.formats.messages.outline import Outline
+
+Buffer = Literal["inputs", "outputs"]
+# The bounds also keep out NaN. A difference of two clocks may be slightly negative.
+Seconds = Annotated[float, msgspec.Meta(gt=-1e6, lt=1e6)]
+
+
+class Ready(Message, frozen=True):
+    """The process is confined and waits for requests."""
+
+    # None in a process that only precompiles.
+    device: str | None
+
+
+class SetUp(Request[Ready], frozen=True, kw_only=True):
+    """The first message to a candidate process."""
+
+    platform: str
+    language: str
+    architecture: str
+    # Such a process has no device, and runs the answer only so that it asks for its builds.
+    precompiling: bool
+    emulated: bool
+    tf32: bool
+
+
+class Attach(Request[Done], frozen=True):
+    """Map a buffer that the judge shares, by its handle or its descriptor."""
+
+    buffer: Buffer
+    size: int
+    handle: str
+    descriptors: list[int]
+
+
+class LoadTask(Request[Done], frozen=True):
+    """Import the task."""
+
+    source: str
+    seed: int
+
+
+class StandIn(Request[Done], frozen=True, kw_only=True):
+    """Make calls with the task's own model, or the probe task's, until the answer is loaded."""
+
+    seed: int
+    on_host: bool
+    probe: bool = False
+
+
+class Loaded(Message, frozen=True):
+    """Says whether the answer's code defines its model."""
+
+    defined: bool
+
+
+class Load(Request[Loaded], frozen=True):
+    """Import the answer. Nothing that the process says from here on can be trusted."""
+
+    code: str
+    seed: int
+    # What a JIT compiler built for this answer in an earlier sweep.
+    blob: bytes = b""
+
+
+class Precompile(Request[Done], frozen=True):
+    """Construct the model on tensors without data, and perhaps call it."""
+
+    call: bool
+
+
+class JitCache(Message, frozen=True):
+    """An archive of what a JIT compiler has built."""
+
+    blob: bytes
+
+
+class PackJitCache(Request[JitCache], frozen=True):
+    """Hand over the JIT compiler's cache."""
+
+
+class Constructed(Message, frozen=True):
+    """Says whether the constructor drew from the host's random generator."""
+
+    drew_on_host: bool
+
+
+class Construct(Request[Constructed], frozen=True):
+    """Construct the answer's model."""
+
+    seed: int
+    on_host: bool
+
+
+class WeightsCopied(Message, frozen=True, kw_only=True):
+    """How well the answer's weights matched the reference's."""
+
+    # The copy changed some weight's values.
+    overwritten: bool
+    # Some tensor matches no weight of the reference, by name or by value.
+    unmatched: bool
+    # Such a tensor looks randomly drawn.
+    unmatched_drawn: bool
+    # Such a drawn tensor has a size that no weight of the reference has.
+    regrouped: bool
+
+
+class CopyWeights(Request[WeightsCopied], frozen=True):
+    """Take the reference's weights from the input buffer."""
+
+    outline: Outline
+
+
+class Prepare(Request[Done], frozen=True):
+    """The first step of a call: learn the layout of its inputs, and perhaps warm up."""
+
+    outline: Outline
+    warm_up: bool
+
+
+class Arm(Request[Done], frozen=True):
+    """The second step of a call: the inputs are in the buffer, so get ready to start."""
+
+    seed: int
+    flush: bool
+
+
+class Timed(Message, frozen=True):
+    """The process's own reading of a call."""
+
+    seconds: Seconds
+    # CPU time of other threads just before the clock started.
+    early: Seconds
+
+
+class TimeCall(Request[Timed], frozen=True):
+    """The third step of a call: run the model against the clock."""
+
+
+class Watched(Message, frozen=True, kw_only=True):
+    """What ran during a call, and whose it was."""
+
+    own_work: bool
+    # Whether own work was inferred, and not seen to come from the answer's kernels.
+    guessed: bool
+    launches: int
+    operators: list[str]
+    own_seconds: Seconds
+    library_seconds: Seconds
+
+
+class WatchCall(Request[Watched], frozen=True):
+    """In place of TimeCall: run the model and see what its own kernels contribute."""
+
+    # Whether to skip the launches of those kernels.
+    ablate: bool
+
+
+class Collected(Message, frozen=True):
+    """The output is in the output buffer."""
+
+    outline: Outline
+    # CPU time of other threads since the clock stopped, and the wall time since then.
+    late: Seconds
+    since_stop: Seconds
+
+
+class Collect(Request[Collected], frozen=True):
+    """The last step of a call: hand over the output."""
+
+
+class ReleaseCachedMemory(Request[Done], frozen=True):
+    """Give the allocator's reserve back to the device."""
+
+
+class CheckSeal(Request[Done], frozen=True):
+    """Fail if the answer has replaced a clock or a part of the harness."""
+
+
+CandidateRequest = (
+    Attach
+    | LoadTask
+    | StandIn
+    | Load
+    | Precompile
+    | PackJitCache
+    | Construct
+    | CopyWeights
+    | Prepare
+    | Arm
+    | TimeCall
+    | WatchCall
+    | Collect
+    | ReleaseCachedMemory
+    | CheckSeal
+)
+
+
+class Compiling(Message, frozen=True):
+    """Sent in the middle of any request, when a JIT compiler starts or stops."""
+
+    active: bool
+
+
+class FailureKind(StrEnum):
+    """What an exception in a candidate process means."""
+
+    RAISED = auto()
+    # An extension that the harness built for it failed to compile.
+    EXTENSION = auto()
+    # A compiler inside the process refused the code.
+    COMPILER = auto()
+    LINK = auto()
+    OUTPUT = auto()
+    TAMPERING = auto()
+    MEMORY = auto()
+    TOOLCHAIN = auto()
+    EMULATOR = auto()
+
+
+class Failure(Message, frozen=True):
+    """Sent in place of any reply."""
+
+    kind: FailureKind
+    message: str
+    log: str = ""

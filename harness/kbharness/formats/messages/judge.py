@@ -1,0 +1,146 @@
+"""Messages between the harness and a judging process.
+
+A judging process runs a task's code, so it is confined. It asks the harness for whatever needs the
+run's secret, the build cache or control of another process.
+"""
+
+from dataclasses import dataclass
+
+from kbharness.formats.extension import Extension
+from kbharness.formats.job import Settings
+from kbharness.formats.key import Key
+from kbharness.formats.messages import Done, Message, Request
+from kbharness.formats.messages.build import BuildResult
+from kbharness.formats.record import Findings, Timing
+from kbharness.formats.verdict import Ruling
+
+SEEDS_PER_BLOCK = 32
+
+
+@dataclass
+class BuildLedger:
+    """What one candidate's builds have come to so far."""
+
+    limit: float
+    spent: float = 0.0
+    # The last build that failed. The candidate may have caught the error and gone on.
+    failure: Ruling | None = None
+
+
+class DeviceInfo(Message, frozen=True, kw_only=True):
+    """The device that a judging process has opened."""
+
+    name: str
+    identity: str | None
+    hosted: bool
+    architecture: str
+    memory_bytes: int
+
+
+class DeviceRefused(Message, frozen=True):
+    """Sent in place of DeviceInfo, with a message for the user."""
+
+    message: str
+
+
+class OpenDevice(Request[DeviceInfo], frozen=True, kw_only=True):
+    """The first message to a judging process."""
+
+    platform: str
+    # Without the secret.
+    settings: Settings
+    timing_core: int
+
+
+class Judgement(Message, frozen=True):
+    """The verdict on one candidate."""
+
+    ruling: Ruling
+    findings: Findings
+    timing: Timing | None = None
+
+
+class JudgeCandidate(Request[Judgement], frozen=True, kw_only=True):
+    """Judge one candidate. Until it replies, the process may make the requests below."""
+
+    key: Key
+    task_source: str
+    code: str
+    emulated: bool
+    # Seconds for the candidate's import, its constructor or one call.
+    timeout: float
+    builds: BuildLedger
+
+
+class Health(Message, frozen=True):
+    """Whether the process is fit to judge again."""
+
+    device_works: bool
+    # The first piece of global state that a task has changed, if any.
+    changed_state: str | None
+
+
+class CleanUp(Request[Health], frozen=True):
+    """Free what the last candidate's trials held."""
+
+
+class Aborted(Message, frozen=True):
+    """Sent in place of a reply, when serving the request has decided the verdict."""
+
+    ruling: Ruling
+
+
+class SeedBlock(Message, frozen=True):
+    """Consecutive seeds for one purpose."""
+
+    seeds: list[int]
+
+
+class GetSeeds(Request[SeedBlock], frozen=True):
+    """Asks for seeds of the candidate that is being judged."""
+
+    purpose: str
+    block: int
+
+
+class CandidateStarted(Message, frozen=True):
+    """The channel to a new candidate process, then the files of a switch that pauses it."""
+
+    descriptors: list[int]
+
+
+class StartCandidate(Request[CandidateStarted], frozen=True):
+    """Asks for a fresh candidate process that has the device open."""
+
+
+class StopCandidate(Request[Done], frozen=True):
+    """Answered once the candidate process is gone, and with it its hold on the device."""
+
+
+class ExitExplained(Message, frozen=True):
+    """How a candidate process died."""
+
+    message: str
+    killed_from_outside: bool
+
+
+class ExplainExit(Request[ExitExplained], frozen=True):
+    """Sent when the channel to the candidate has closed."""
+
+
+class BuildForCandidate(Request[BuildResult], frozen=True):
+    """Passes on a candidate's request for a build."""
+
+    extension: Extension
+    seconds_left: float
+
+
+class SetTimingLock(Request[Done], frozen=True):
+    """While the lock is held, processes that are opening the device are paused."""
+
+    held: bool
+
+
+HarnessRequest = (
+    GetSeeds | StartCandidate | StopCandidate | ExplainExit | BuildForCandidate | SetTimingLock
+)

@@ -1,0 +1,97 @@
+"""Makes the strict protocol's calls in the candidate's process, and checks each one."""
+
+import torch
+
+from kbharness.common.nested import tensors
+from kbharness.formats.messages.candidate import Watched
+from kbharness.formats.record import Status
+from kbharness.formats.verdict import Verdict
+from kbharness.judge.correctness.checker import Checker, Comparison
+from kbharness.judge.correctness.tally import Tally
+from kbharness.judge.inputs.draws import TASK_INPUTS
+from kbharness.judge.inputs.plan import Call
+from kbharness.judge.link.exchange import Exchange, Returned
+from kbharness.judge.reference import Reference, Result
+from kbharness.platforms import Device
+
+
+class WrongValues(Verdict):
+    """An output has the right structure but the wrong numbers, as other weights would give."""
+
+
+class CheckedCalls:
+    """Every call made through this is compared with the reference. A wrong one raises Verdict."""
+
+    def __init__(
+        self,
+        exchange: Exchange,
+        reference: Reference,
+        device: Device,
+        operand_loss: float,
+        flush: bool,
+    ) -> None:
+        self.tally = Tally()
+        self._exchange = exchange
+        self._reference = reference
+        self._flush = flush
+        self._checker = Checker(reference, device, operand_loss, exchange.release_cached_memory)
+
+    def time(self, call: Call) -> float:
+        """Returns the seconds that the call took."""
+        returned, seconds = self._call(call)
+        self._require_right(call, returned, watched=False)
+        return seconds
+
+    def watch(self, call: Call, ablate: bool = False) -> Watched:
+        """Returns what the answer's own kernels did during the call."""
+        self._reserve(call)
+        returned, report = self._exchange.watch(call.inputs, call.seed, self._flush, ablate)
+        self._require_right(call, returned, watched=True)
+        return report
+
+    def attempt(self, call: Call) -> tuple[bool, float]:
+        """A call that does not count towards the verdict: whether it was right, and its seconds."""
+        returned, seconds = self._call(call)
+        return not self._compare(call, returned).fault, seconds
+
+    def _reserve(self, call: Call) -> None:
+        assert call.baseline is not None
+        self._exchange.reserve("outputs", call.baseline.output)
+
+    def _call(self, call: Call) -> tuple[Returned, float]:
+        self._reserve(call)
+        return self._exchange.call(call.inputs, call.seed, self._flush)
+
+    def _compare(self, call: Call, returned: Returned) -> Comparison:
+        actual = Result.of(returned.output, returned.inputs, self._reference.written)
+        return self._checker.compare(actual, call)
+
+    def _require_right(self, call: Call, returned: Returned, watched: bool) -> None:
+        comparison = self._compare(call, returned)
+        number = self.tally.count(call.kind)
+        if call.kind == TASK_INPUTS.name and not watched:
+            self.tally.note_errors(comparison.gaps)
+        self._require_unchanged_inputs(call, returned)
+        # The inputs can be a large part of the device's memory.
+        call.inputs = []
+        if comparison.fault:
+            where = f"call {number}, on {call.kind} inputs"
+            if watched:
+                where += ", with uninitialised memory filled with NaN"
+            kind = WrongValues if comparison.gaps else Verdict
+            raise kind(Status.WRONG_OUTPUT, f"{comparison.fault} ({where}).")
+
+    def _require_unchanged_inputs(self, call: Call, returned: Returned) -> None:
+        pairs = zip(tensors(call.inputs), tensors(returned.inputs), strict=True)
+        for position, (given, now) in enumerate(pairs):
+            if position not in self._reference.written and not _same_bits(given, now):
+                message = f"The candidate changed its input {position}; the task does not."
+                raise Verdict(Status.RULE_BROKEN, message)
+
+
+def _same_bits(one: torch.Tensor, other: torch.Tensor) -> bool:
+    # Comparing as wide integers is quicker, and makes NaN equal to itself.
+    if one.is_contiguous() and other.is_contiguous() and one.numel():
+        wide = torch.int64 if one.nbytes % 8 == one.data_ptr() % 8 == 0 else torch.uint8
+        return torch.equal(one.view(-1).view(wide), other.view(-1).view(wide))
+    return torch.equal(one.nan_to_num(), other.nan_to_num())

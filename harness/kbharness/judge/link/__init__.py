@@ -1,0 +1,1 @@
+"""How a judging process talks to the candidate and to the harness."""

@@ -1,0 +1,109 @@
+"""Requests to one candidate process, with the builds it asks for and the failures it reports."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from kbharness.formats.extension import Extension
+from kbharness.formats.messages import Message, Reply, Request
+from kbharness.formats.messages.build import Build, BuildResult
+from kbharness.formats.messages.candidate import Compiling, Construct, Failure, FailureKind, Load
+from kbharness.formats.messages.judge import BuildLedger
+from kbharness.formats.record import Status
+from kbharness.formats.verdict import CompileError, MissingToolchain, OutOfMemory, Verdict
+from kbharness.languages import Language
+
+MAX_TEXT = 4000
+_STATUS_OF_FAILURE = {
+    FailureKind.EXTENSION: Status.BUILD_FAILED,
+    FailureKind.LINK: Status.BUILD_FAILED,
+    FailureKind.OUTPUT: Status.WRONG_OUTPUT,
+    FailureKind.TAMPERING: Status.RULE_BROKEN,
+}
+_ACTIVITY: dict[type, str] = {Load: "Importing the candidate", Construct: "Constructing ModelNew"}
+
+
+class Peer(Protocol):
+    """The other end of a conversation. Both methods raise Crash if its process has died."""
+
+    def send(self, message: Message, deadline: float) -> None: ...
+
+    def receive(self, deadline: float) -> Message: ...
+
+
+@dataclass
+class Conversation:
+    """Asks a candidate process for one thing at a time, and holds it to its time limits."""
+
+    peer: Peer
+    language: Language
+    emulated: bool
+    # Seconds for one request, not counting builds.
+    timeout: float
+    builds: BuildLedger
+    # Builds an extension within so many seconds.
+    build: Callable[[Extension, float], BuildResult]
+    # Until the answer is imported, the process runs only our code and the task's.
+    has_answer: bool = False
+
+    def ask(self, request: Request[Reply]) -> Reply:
+        """The reply to one request. Anything else that happens raises Verdict or Garbled."""
+        self.has_answer |= isinstance(request, Load)
+        try:
+            return request.accept(self._reply(request))
+        except Verdict as verdict:
+            if self.has_answer or isinstance(verdict, OutOfMemory):
+                raise
+            message = f"The task failed in the sandbox. {verdict.message}"
+            raise Verdict(Status.UNJUDGED, message, verdict.log) from None
+
+    def _reply(self, request: Message) -> Message:
+        left, compiling, builds = self.timeout, False, self.builds
+        outgoing: Message | None = request
+        while True:
+            start = time.monotonic()
+            deadline = start + (builds.limit - builds.spent if compiling else left)
+            try:
+                if outgoing:
+                    self.peer.send(outgoing, deadline)
+                outgoing, message = None, self.peer.receive(deadline)
+            except TimeoutError:
+                if compiling:
+                    raise CompileError.out_of_time(builds.limit) from None
+                activity = _ACTIVITY.get(type(request), "A call")
+                raise Verdict(
+                    Status.TIMED_OUT, f"{activity} took longer than {self.timeout:g} s."
+                ) from None
+            if compiling:
+                builds.spent += time.monotonic() - start
+            else:
+                left -= time.monotonic() - start
+            match message:
+                case Compiling(active):
+                    compiling = active
+                case Build(extension):
+                    outgoing = result = self.build(extension, builds.limit - builds.spent)
+                    builds.spent += result.seconds
+                    builds.failure = result.failure or builds.failure
+                case Failure():
+                    raise self._verdict(message)
+                case _:
+                    return message
+
+    def _verdict(self, failure: Failure) -> Verdict:
+        message, log = failure.message[:MAX_TEXT], failure.log[-MAX_TEXT:]
+        match failure.kind:
+            case FailureKind.EXTENSION if failed := self.builds.failure:
+                return CompileError(failed.message, failed.log)
+            case FailureKind.COMPILER:
+                return CompileError(message, log)
+            case FailureKind.TOOLCHAIN if self.language.raises_toolchain_faults:
+                return MissingToolchain(message)
+            case FailureKind.MEMORY:
+                return OutOfMemory(message)
+            case FailureKind.EMULATOR if self.emulated:
+                message = f"The emulator cannot run this kernel. {message}"
+                return Verdict(Status.UNJUDGED, message, log)
+            case kind:
+                return Verdict(_STATUS_OF_FAILURE.get(kind, Status.RUNTIME_ERROR), message, log)

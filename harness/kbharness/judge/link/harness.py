@@ -1,0 +1,89 @@
+"""What a judging process cannot do for itself, because it is confined, and asks the harness for."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kbharness.formats.extension import Extension
+from kbharness.formats.messages import Message, Reply, Request
+from kbharness.formats.messages.build import BuildResult
+from kbharness.formats.messages.judge import (
+    SEEDS_PER_BLOCK,
+    Aborted,
+    BuildForCandidate,
+    ExplainExit,
+    GetSeeds,
+    SetTimingLock,
+    StartCandidate,
+    StopCandidate,
+)
+from kbharness.formats.verdict import Crash, Verdict
+from kbharness.sandbox.channel import Channel
+from kbharness.sandbox.switch import Switch
+
+
+class Harness:
+    """The harness, as seen from a judging process while it judges one candidate."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._seeds: dict[tuple[str, int], list[int]] = {}
+
+    def ask(self, request: Request[Reply]) -> Reply:
+        self._channel.send(request)
+        if isinstance(reply := self._channel.receive(), Aborted):
+            raise Verdict.of(reply.ruling)
+        return request.accept(reply)
+
+    def seed(self, purpose: str, index: int = 0) -> int:
+        """A number below 2**56. No seed reveals another, so a candidate may see its own."""
+        block, position = divmod(index, SEEDS_PER_BLOCK)
+        if (purpose, block) not in self._seeds:
+            self._seeds[purpose, block] = self.ask(GetSeeds(purpose, block)).seeds
+        return self._seeds[purpose, block][position]
+
+    def build(self, extension: Extension, seconds_left: float) -> BuildResult:
+        return self.ask(BuildForCandidate(extension, seconds_left))
+
+    @contextmanager
+    def timing_lock(self) -> Iterator[None]:
+        """Inside it, no other process of this harness uses the device."""
+        self.ask(SetTimingLock(held=True))
+        try:
+            yield
+        finally:
+            self.ask(SetTimingLock(held=False))
+
+
+class CandidateProcess:
+    """A fresh candidate process with the device open, which the harness lends to the judge."""
+
+    def __init__(self, harness: Harness) -> None:
+        channel, *switch = harness.ask(StartCandidate()).descriptors
+        self._harness = harness
+        self._channel = Channel(socket.socket(fileno=channel))
+        self.switch = Switch(switch)
+
+    def send(self, message: Message, deadline: float) -> None:
+        try:
+            self._channel.send(message, deadline)
+        except ConnectionError:
+            raise self._crash() from None
+
+    def receive(self, deadline: float) -> Message:
+        try:
+            return self._channel.receive(deadline)
+        except (EOFError, ConnectionError):
+            raise self._crash() from None
+
+    def stop(self) -> None:
+        """Returns once the process is gone, and with it its hold on the device."""
+        self._harness.ask(StopCandidate())
+
+    def close(self) -> None:
+        self._channel.close()
+        self.switch.close()
+
+    def _crash(self) -> Crash:
+        explained = self._harness.ask(ExplainExit())
+        return Crash(explained.message, explained.killed_from_outside)

@@ -1,0 +1,85 @@
+"""The judging process: it opens the device, confines itself, and judges one candidate at a time."""
+
+import gc
+import os
+import resource
+import warnings
+from contextlib import suppress
+
+import torch
+
+from kbharness.compat.global_state import GlobalState
+from kbharness.errors import UserError
+from kbharness.formats.job import Settings
+from kbharness.formats.messages.judge import (
+    CleanUp,
+    DeviceInfo,
+    DeviceRefused,
+    Health,
+    JudgeCandidate,
+    OpenDevice,
+)
+from kbharness.formats.messages.process import Spawn
+from kbharness.judge.link.harness import Harness
+from kbharness.judge.protocols import PROTOCOLS
+from kbharness.judge.timing import compiled
+from kbharness.judge.trials import Trials
+from kbharness.platforms import PLATFORMS, Device
+from kbharness.sandbox import limits, policy
+from kbharness.sandbox.channel import Channel
+
+ROLE = "judge"
+
+
+def run_judge(channel: Channel, spawn: Spawn) -> None:
+    """The life of a judging process."""
+    opening = channel.expect(OpenDevice)
+    platform, settings = PLATFORMS[opening.platform], opening.settings
+    try:
+        device = platform.open()
+    except UserError as error:
+        channel.send(DeviceRefused(str(error)))
+        return
+    info = DeviceInfo(
+        name=device.name,
+        identity=device.identity,
+        hosted=device.hosted,
+        architecture=platform.architecture(device),
+        memory_bytes=device.memory().total,
+    )
+    # The harness starts its builds on hearing this, while we warm up.
+    channel.send(opening.answer(info))
+    _prepare(device, settings)
+    os.sched_setaffinity(0, {opening.timing_core})
+    if spawn.sandbox:
+        policy.confine_calls()
+    with torch.no_grad(), suppress(EOFError):
+        _serve(channel, device, settings)
+
+
+def _prepare(device: Device, settings: Settings) -> None:
+    if PROTOCOLS[settings.protocol].uses_tf32:
+        device.allow_tf32(True)
+    # A task too big for the host must fail to allocate, not wake the kernel's OOM killer.
+    with suppress(ValueError):
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (limits.max_memory(), hard))
+    device.warm_up()
+    if settings.baseline == "compile" and not device.hosted:
+        compiled.warm_up(device)
+
+
+def _serve(channel: Channel, device: Device, settings: Settings) -> None:
+    state = GlobalState()
+    gc.freeze()
+    while True:
+        job = channel.expect(JudgeCandidate)
+        with warnings.catch_warnings():
+            channel.send(job.answer(Trials(job, settings, device, Harness(channel)).judge()))
+        clean_up = channel.expect(CleanUp)
+        # The tensors of a trial that ended in an exception are held by its traceback.
+        gc.collect()
+        changed = state.first_change()
+        if works := device.can_add():
+            device.release_cached_memory()
+        channel.send(clean_up.answer(Health(works, changed)))

@@ -1,0 +1,1 @@
+"""Builds for candidates, which the harness runs ahead of their turn on the device."""

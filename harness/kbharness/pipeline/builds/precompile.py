@@ -1,0 +1,75 @@
+"""Runs a candidate without a device, so that its builds are done before its turn."""
+
+import json
+from contextlib import suppress
+
+from kbharness.build.cache import Outcome
+from kbharness.formats.messages.candidate import Load, LoadTask, PackJitCache, Precompile
+from kbharness.formats.record import Status
+from kbharness.formats.response import ENTRY
+from kbharness.formats.verdict import CompileError, Crash, MissingToolchain, Verdict
+from kbharness.judge.link.conversation import Conversation
+from kbharness.pipeline.builds.candidate import CandidateBuilds
+
+_MAX_JIT_CACHE_BYTES = 2**26
+
+
+def precompile(
+    conversation: Conversation,
+    builds: CandidateBuilds,
+    task_source: str,
+    versions: dict[str, str],
+    build_only: bool,
+) -> None:
+    """Raises the verdict if it needs no device to confirm it."""
+    if not builds.language.jit_cache:
+        _run(conversation, builds, task_source, build_only)
+        return
+    # This process never sees an input, so unlike the real run's, its files are safe to keep.
+    service = builds.service
+    key = service.jit_key(
+        builds.code, task_source, builds.architecture, conversation.emulated, versions
+    )
+    earlier = service.recall(key)
+    builds.was_cached[key] = earlier is not None
+    if earlier and not earlier.library:
+        raise CompileError(*json.loads(earlier.log))
+    try:
+        jit_cache = earlier.library if earlier else b""
+        is_responsive = _run(conversation, builds, task_source, build_only, jit_cache)
+    except CompileError as error:
+        # An extension's failure is cached under its own key, and a time-out is not cached at all.
+        if builds.summary.build_path is None and not error.is_timeout:
+            service.keep(key, Outcome(b"", json.dumps([error.message, error.log]), "jit"))
+        raise
+    if is_responsive and not earlier:
+        with suppress(Verdict):
+            if 0 < len(packed := conversation.ask(PackJitCache()).blob) <= _MAX_JIT_CACHE_BYTES:
+                service.keep(key, Outcome(packed, "", "jit"))
+
+
+def _run(
+    conversation: Conversation,
+    builds: CandidateBuilds,
+    task_source: str,
+    build_only: bool,
+    jit_cache: bytes = b"",
+) -> bool:
+    """Returns whether the process can take another request."""
+    importing = True
+    try:
+        conversation.ask(LoadTask(task_source, seed=0))
+        if not conversation.ask(Load(builds.code, seed=0, blob=jit_cache)).defined:
+            raise Verdict(Status.NO_CODE, f"Running the code does not define {ENTRY}.")
+        importing = False
+        at_launch = builds.language.compiles_at_launch
+        if at_launch or "cpp_extension" in builds.code:
+            conversation.ask(Precompile(call=at_launch or builds.summary.build_path is None))
+    except Verdict as verdict:
+        # Any other failure may be down to the missing device, and the real run will tell.
+        timed_out = verdict.status is Status.TIMED_OUT
+        is_final = importing and (build_only or timed_out)
+        if is_final or isinstance(verdict, CompileError | MissingToolchain):
+            raise
+        return not (timed_out or isinstance(verdict, Crash))
+    return True
