@@ -111,9 +111,11 @@ def measure(
     return outcome, round(cpu_seconds() - start, 2), detail
 
 
-def measure_all(answers: dict[Path, list[Extension]], kit: Path, stock: int) -> Iterator[Row]:
+def measure_all(answers: dict[Path, list[Extension]], prebuilt: Path, stock: int) -> Iterator[Row]:
     for index, (answer, extensions) in enumerate(answers.items()):
-        fast = measure(extensions, lambda extension, folder: build_fast(extension, folder, kit))
+        fast = measure(
+            extensions, lambda extension, folder: build_fast(extension, folder, prebuilt)
+        )
         row = Row(str(answer), *fast)
         if index < stock:
             row.stock_outcome, row.stock_cpu_s, _ = measure(extensions, build_stock)

@@ -12,7 +12,7 @@ fi
 
 set -eu
 mkdir -p "$HOME" "$KBCTL_CACHE"
-# The fast build's kits were made with the image, and stay read-only.
+# The fast build's prebuilt headers were made with the image, and stay read-only.
 for baked in "$KBCTL_BAKED_CACHE"/*; do
     if [ -e "$baked" ]; then
         ln -sfn "$baked" "$KBCTL_CACHE/"

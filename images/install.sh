@@ -33,9 +33,9 @@ from kbharness.formats.record import SCHEMA
 assert os.environ["SCHEMA"] == str(SCHEMA), "the label would name another format version"
 cache = Path(os.environ["KBCTL_BAKED_CACHE"])
 cache.mkdir(parents=True, exist_ok=True)
-for kind in os.environ.get("KITS", "").split():
-    kit = ensure_prebuilt(cache, with_cuda=kind == "cuda")
+for kind in os.environ.get("PREBUILT", "").split():
+    prebuilt = ensure_prebuilt(cache, with_cuda=kind == "cuda")
     if kind == "sycl":
-        ensure_host_compiler(kit)
+        ensure_host_compiler(prebuilt)
 PYTHON
 chmod -R a+rX "$KBCTL_BAKED_CACHE"

@@ -18,7 +18,7 @@ from kbharness.build.stock import steps_of, write_project
 from kbharness.candidate import jit_cache
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Verdict
-from kbharness.pipeline import build_service
+from kbharness.pipeline.builds import service as build_service
 
 EXTENSION = Extension("fused_ops", {"main.cpp": "int a;"})
 
@@ -125,14 +125,14 @@ def test_torch_may_be_installed_under_a_path_with_spaces(tmp_path, monkeypatch):
     assert "-L/my projects/torch/lib" in shlex.split(steps_of(tmp_path)[-1].command)
 
 
-def test_a_kit_that_cannot_be_built_is_our_fault_and_is_tried_once(tmp_path, monkeypatch):
+def test_headers_that_cannot_be_prebuilt_are_our_fault_and_are_tried_once(tmp_path, monkeypatch):
     failing = Mock(side_effect=RuntimeError("could not prepare the fast build:\nno linker"))
     monkeypatch.setattr(build_service, "ensure_prebuilt", failing)
     builds = build_service.BuildService(None, tmp_path, fast=True)
 
     for _ in range(2):
         with pytest.raises(Verdict) as raised:
-            builds.kit(with_cuda=False)
+            builds.prebuilt(with_cuda=False)
 
     assert (raised.value.status, raised.value.log) == (Status.UNJUDGED, "no linker")
     assert failing.call_count == 1

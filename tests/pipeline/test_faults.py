@@ -21,12 +21,14 @@ pytestmark = pytest.mark.xdist_group("faults")
 
 TASK, RIGHT = task("return x + 1"), answer("return x + 1")
 LARGE = task("return x + 1", "torch.rand(2**30)")
-# Only the judge can read its parent's command line.
-KILLS_THE_JUDGE = "open(f'/proc/{os.getppid()}/cmdline'); os.kill(os.getpid(), 9)"
+# Outside the sandbox, a task's parent is the zygote, whose parent is the harness.
+KILLS_THE_HARNESS = "os.kill(int(open(f'/proc/{os.getppid()}/stat').read().split()[3]), 9)"
 CASES = {
     "task_raises": (task("raise ValueError('broken task')"), RIGHT, Status.UNJUDGED),
     "task_too_large": (task("return x", "torch.rand(2**38)"), RIGHT, Status.UNJUDGED),
-    "judge_dies": ("import os\n" + task(KILLS_THE_JUDGE), RIGHT, Status.UNJUDGED),
+    "task_is_killed": ("import os
+" + task("os.kill(os.getpid(), 9)"), RIGHT, Status.UNJUDGED),
+    "task_exits": (task("raise SystemExit"), RIGHT, Status.UNJUDGED),
     "task_prints": (task("print('{\"error\": 1}')\nreturn x + 1"), RIGHT, Status.PASSED),
     "killed_twice": (
         TASK,
@@ -79,7 +81,10 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def records():
-    return judge([job(name, *case[:2]) for name, case in CASES.items()], own_work=False, timeout=4)
+    jobs = [job(name, *case[:2]) for name, case in CASES.items()]
+    fatal = job("judge_dies", "import os
+" + task(KILLS_THE_HARNESS), RIGHT)
+    return judge(jobs, own_work=False, timeout=4) | judge([fatal], sandbox=False)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -91,6 +96,7 @@ def test_what_is_unjudged_was_tried_again_and_says_why(records):
     assert records["task_raises"].attempt == records["killed_twice"].attempt == 2
     assert records["task_raises"].message == "The task failed. ValueError: broken task"
     assert "needs about 5120.0 GiB" in records["task_too_large"].message
+    assert records["judge_dies"].status is Status.UNJUDGED
     assert records["judge_dies"].message.startswith("The harness died.")
 
 
@@ -125,7 +131,7 @@ def device(free, ours=20, total=80):
     ],
 )
 def test_who_is_out_of_memory(during, after, its_own, status):
-    failure = OutOfMemory("out of memory") if its_own else None
+    failure = OutOfMemory("out of memory").ruling if its_own else None
 
     assert judging_memory(LARGE) == 36 * GIB
     assert memory_fault(LARGE, during, after, failure).status is status

@@ -8,14 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support import eventually
 
-from kbharness.pipeline.timing_lock import Quiet
+from kbharness.formats.messages.process import Spawned
+from kbharness.pipeline.timing_lock import TimingLock
 from kbharness.sandbox.channel import Channel
 from kbharness.sandbox.child import Child
 from kbharness.sandbox.host import is_running
 
 
 def test_an_opening_is_held_up_for_timing_and_then_goes_on():
-    quiet, spawned = Quiet(), threading.Event()
+    lock, spawned = TimingLock(), threading.Event()
     (ours, theirs), (control, zygote) = socket.socketpair(), socket.socketpair()
     with (
         subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=theirs) as process,
@@ -23,14 +24,14 @@ def test_an_opening_is_held_up_for_timing_and_then_goes_on():
     ):
 
         def spawn():
-            Channel(zygote).send({"pid": process.pid})
+            Channel(zygote).send(Spawned(process.pid))
             spawned.set()
             return Child(Channel(ours), Channel(control), None)
 
-        opening = pool.submit(quiet.open, spawn, 60)
+        opening = pool.submit(lock.open, spawn, 60)
         spawned.wait()
 
-        with quiet.timing():
+        with lock.hold():
             os.write(process.stdin.fileno(), b"open")
             assert not is_running(process.pid)
             assert not opening.done()

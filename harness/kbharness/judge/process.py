@@ -20,7 +20,7 @@ from kbharness.formats.messages.judge import (
     OpenDevice,
 )
 from kbharness.formats.messages.process import Spawn
-from kbharness.judge.link.harness import Harness
+from kbharness.judge.link.harness import HarnessLink
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.judge.timing import compiled
 from kbharness.judge.trials import Trials
@@ -75,7 +75,7 @@ def _serve(channel: Channel, device: Device, settings: Settings) -> None:
     while True:
         job = channel.expect(JudgeCandidate)
         with warnings.catch_warnings():
-            channel.send(job.answer(Trials(job, settings, device, Harness(channel)).judge()))
+            channel.send(job.answer(Trials(job, settings, device, HarnessLink(channel)).judge()))
         clean_up = channel.expect(CleanUp)
         # The tensors of a trial that ended in an exception are held by its traceback.
         gc.collect()

@@ -18,7 +18,7 @@ from kbharness.formats.verdict import OutOfMemory, Ruling, Verdict
 from kbharness.judge.inputs.weights import Weights
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.link.exchange import Exchange
-from kbharness.judge.link.harness import Harness
+from kbharness.judge.link.harness import HarnessLink
 from kbharness.judge.reference import Reference
 from kbharness.platforms import PLATFORMS, Device
 from kbharness.problems.task import Task, Variant
@@ -51,7 +51,7 @@ class Trial:
     variant: Variant
     weights: Weights
     device: Device
-    harness: Harness
+    harness: HarnessLink
     conversation: Conversation
     exchange: Exchange
     stopwatch: Stopwatch

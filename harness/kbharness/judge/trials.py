@@ -1,7 +1,6 @@
 """Judges one candidate: a trial for each variant, repeated if weights may explain a failure."""
 
 import statistics
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import fields, replace
 
@@ -16,7 +15,7 @@ from kbharness.judge import faults
 from kbharness.judge.inputs.weights import Weights
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.link.exchange import Exchange
-from kbharness.judge.link.harness import CandidateProcess, Harness
+from kbharness.judge.link.harness import CandidateProcess, HarnessLink
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.judge.trial import Outcome, Trial
 from kbharness.languages import LANGUAGES
@@ -29,7 +28,7 @@ class Trials:
     """All the trials of one candidate."""
 
     def __init__(
-        self, job: JudgeCandidate, settings: Settings, device: Device, harness: Harness
+        self, job: JudgeCandidate, settings: Settings, device: Device, harness: HarnessLink
     ) -> None:
         self._job = job
         self._settings = settings

@@ -27,7 +27,7 @@ class Observer(Protocol):
 
 
 @dataclass(frozen=True)
-class Session:
+class Resumable:
     """An open run: the keys that lack a verdict, where to send them, and how to store a record."""
 
     missing: set[Key]
@@ -59,7 +59,7 @@ class Work(ABC):
     def begin(self) -> None:
         """Create the run, or check that it is this one, and put its tasks and answers in place."""
 
-    def submit(self, session: Session) -> None:
+    def submit(self, session: Resumable) -> None:
         """Hand every missing candidate to the dispatcher."""
         session.dispatcher.submit([key for key in self.keys if key in session.missing])
 
@@ -94,7 +94,7 @@ def resume(work: Work, executor: Executor, observer: Observer) -> None:
                 append(work.receive(record))
                 observer.add(record.status)
 
-            work.submit(Session(missing, dispatcher, keep))
+            work.submit(Resumable(missing, dispatcher, keep))
             for record in dispatcher.finish():
                 keep(record)
         if (final := work.final_manifest(manifest)) != manifest:

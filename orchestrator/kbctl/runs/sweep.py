@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from kbctl.planning.plan import Candidate, SweepPlan
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.pinning import in_image
-from kbctl.runs.resume import Session, Work
+from kbctl.runs.resume import Resumable, Work
 from kbctl.runs.store import Run
 from kbctl.scheduling.dispatch import workloads_of
 from kbctl.scheduling.executors import Executor
@@ -45,7 +45,7 @@ class Sweep(Work):
     def begin(self) -> None:
         self.run.begin(self._plan, self.settings)
 
-    def submit(self, session: Session) -> None:
+    def submit(self, session: Resumable) -> None:
         answers = self._answers
 
         def judge(candidates: list[Candidate]) -> None:
@@ -78,7 +78,7 @@ class Sweep(Work):
 
 
 def _judge_arrivals(
-    generator: "Generator", session: Session, judge: Callable[[list[Candidate]], None]
+    generator: "Generator", session: Resumable, judge: Callable[[list[Candidate]], None]
 ) -> None:
     with generator.asking():
         judge([one for one in generator.plan.candidates if not one.response.is_awaited])

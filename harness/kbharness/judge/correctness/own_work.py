@@ -54,6 +54,7 @@ def find_own_work(
         if report.own_work and report.guessed and not language.host_code_is_own:
             # Own work that was inferred from values is known only for the draw it was seen on.
             kind = "signed" if language.traces_memory else seen.kind
+            # Seeds derive from the name of the purpose, so it stays as released runs have it.
             idle = _is_right_without_kernels(calls, plan.afterwards(kind, "knock-out"))
             lack = "it stays right when its own kernels are left out" if idle else None
             return OwnWork(lack, shares, ablated=True)

@@ -22,7 +22,7 @@ from kbharness.sandbox.channel import Channel
 from kbharness.sandbox.switch import Switch
 
 
-class Harness:
+class HarnessLink:
     """The harness, as seen from a judging process while it judges one candidate."""
 
     def __init__(self, channel: Channel) -> None:
@@ -58,7 +58,7 @@ class Harness:
 class CandidateProcess:
     """A fresh candidate process with the device open, which the harness lends to the judge."""
 
-    def __init__(self, harness: Harness) -> None:
+    def __init__(self, harness: HarnessLink) -> None:
         channel, *switch = harness.ask(StartCandidate()).descriptors
         self._harness = harness
         self._channel = Channel(socket.socket(fileno=channel))
