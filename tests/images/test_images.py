@@ -132,7 +132,8 @@ def test_the_build_context_installs_a_harness_that_stands_alone(tmp_path):
     run(entry, context / "images/install.sh", "harness", source, env=environment)
 
     probe = (
-        "import importlib.metadata as m, kbctl.scheduling.pod as p, kbharness.problems.readers as t;"
+        "import importlib.metadata as m, kbctl.scheduling.pod as p;"
+        "import kbharness.problems.readers as t;"
         "print(p.__file__, m.version('kbctl'), len(t.builtin_tasks()))"
     )
     where, release, tasks = run(entry, "python", "-c", probe, env=environment).split()

@@ -26,8 +26,7 @@ KILLS_THE_HARNESS = "os.kill(int(open(f'/proc/{os.getppid()}/stat').read().split
 CASES = {
     "task_raises": (task("raise ValueError('broken task')"), RIGHT, Status.UNJUDGED),
     "task_too_large": (task("return x", "torch.rand(2**38)"), RIGHT, Status.UNJUDGED),
-    "task_is_killed": ("import os
-" + task("os.kill(os.getpid(), 9)"), RIGHT, Status.UNJUDGED),
+    "task_is_killed": ("import os\n" + task("os.kill(os.getpid(), 9)"), RIGHT, Status.UNJUDGED),
     "task_exits": (task("raise SystemExit"), RIGHT, Status.UNJUDGED),
     "task_prints": (task("print('{\"error\": 1}')\nreturn x + 1"), RIGHT, Status.PASSED),
     "killed_twice": (
@@ -82,8 +81,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def records():
     jobs = [job(name, *case[:2]) for name, case in CASES.items()]
-    fatal = job("judge_dies", "import os
-" + task(KILLS_THE_HARNESS), RIGHT)
+    fatal = job("judge_dies", "import os\n" + task(KILLS_THE_HARNESS), RIGHT)
     return judge(jobs, own_work=False, timeout=4) | judge([fatal], sandbox=False)
 
 

@@ -2,7 +2,7 @@
 
 Every torch operator passes through here, and the language reports when own code runs. Memory
 that changes during own code holds own work, unless it is blank or a copy of something already
-known. Own work spreads through the operators that read it. See "Own work" in docs/protocol.md.
+known. Own work spreads through the operators that read it. See "Own work" in docs/timing.md.
 """
 
 import threading
