@@ -1,31 +1,25 @@
 """The strict protocol. docs/protocol.md states it, with the reasons."""
 
-import time
 from contextlib import suppress
 from dataclasses import replace
 
 import torch
 
-from kbharness.formats.findings import Accuracy, CompiledBaseline, Part, Roofline
+from kbharness.formats.findings import Accuracy, Part
 from kbharness.formats.messages.candidate import CheckSeal, CopyWeights, WeightsCopied
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Ruling, Verdict
 from kbharness.judge.correctness.calls import CheckedCalls, WrongValues
-from kbharness.judge.correctness.own_work import Observation, find_own_work, observe
+from kbharness.judge.correctness.own_work import find_own_work
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.inputs.plan import Call, InputPlan
 from kbharness.judge.inputs.weights import FROM_HOST, WeightMatching
 from kbharness.judge.reference import Reference
-from kbharness.judge.timing import compiled
-from kbharness.judge.timing.overhead import process_overheads
-from kbharness.judge.timing.pairs import Pairs
-from kbharness.judge.timing.roofline import place_on_roofline
+from kbharness.judge.timing.measurement import Measurement
 from kbharness.judge.trial import Outcome, Trial
 from kbharness.problems import models
 from kbharness.sandbox.packing import packed_size
 
-_EMULATED_CALLS = 16
-_RECHECKS = 3
 _WEIGHT_DRAWS = 8
 _WEIGHT_CHANGE = 0.25
 
@@ -72,45 +66,36 @@ class _Strict:
         self._exchange = trial.exchange
         self._seeds = trial.harness.seed
         self._timed = not trial.job.emulated
-        # Whether the judge can measure the device itself.
-        self._on_device = self._timed and not trial.device.hosted
         self._plan = InputPlan(reference, draws, self._seeds, trial.device, flush=self._timed)
         self._calls = CheckedCalls(
             trial.exchange, reference, trial.device, trial.operand_loss, flush=self._timed
         )
+        self._measurement = Measurement(trial, reference, draws, self._plan, self._calls)
 
     def judge(self) -> Outcome:
         try:
             with self._trial.stopwatch("start"):
                 weights, call = self._weights(), self._plan.first()
-                pairs = self._load(weights, call)
+                self._load(weights, call)
                 if failure := self._first_call(weights, call):
                     return failure
             del weights, call
-            return self._later_stages(pairs)
+            return self._later_stages()
         except Verdict as verdict:
             return self._outcome(verdict.ruling)
 
     def _outcome(self, ruling: Ruling, *parts: Part) -> Outcome:
         return Outcome(ruling=ruling, accuracy=self._calls.tally.accuracy, parts=parts)
 
-    def _load(self, weights: dict[str, torch.Tensor], call: Call) -> Pairs:
+    def _load(self, weights: dict[str, torch.Tensor], call: Call) -> None:
         """Measure what must be measured before the answer runs, and then import it."""
         trial = self._trial
         assert call.baseline is not None
         self._exchange.reserve("inputs", max(call.inputs, weights, key=packed_size))
         self._exchange.reserve("outputs", call.baseline.output)
         trial.load_task(self._reference)
-        pairs = Pairs(undisturbed=call.baseline_seconds)
-        if trial.device.hosted:
-            # On a separate draw, so that the candidate's first inputs are new to its process.
-            inputs = self._draws.draw(TASK_INPUTS, self._seeds("baseline"))
-            pairs = Pairs(earlier=trial.hosted_baseline(self._reference, inputs, flush=True))
-        elif self._timed:
-            seconds = call.baseline_seconds
-            pairs.allow_for(process_overheads(trial, self._reference, self._draws, seconds))
+        self._measurement.prepare(call)
         trial.load_candidate()
-        return pairs
 
     def _first_call(self, weights: dict[str, torch.Tensor], call: Call) -> Outcome | None:
         """Construct the model and check one call. Returns the outcome if that fails."""
@@ -128,81 +113,33 @@ class _Strict:
             return replace(self._outcome(verdict.ruling), retry_with=retry_with)
         return None
 
-    def _later_stages(self, pairs: Pairs) -> Outcome:
-        trial, parts, ablated = self._trial, list[Part](), False
-        with trial.stopwatch("check"), trial.harness.timing_lock():
-            observation = self._check_and_time(pairs)
-            if self._on_device:
-                parts.append(self._roofline(pairs))
+    def _later_stages(self) -> Outcome:
+        trial, measurement, ablated = self._trial, self._measurement, False
+        with trial.stopwatch("check"):
+            parts = measurement.check_and_time()
         self._exchange.ask(CheckSeal())
-        self._exchange.may_warm_up = False
         if trial.settings.own_work:
             language = trial.conversation.language
             with trial.stopwatch("own_work"):
-                work = find_own_work(self._calls, self._plan, language, observation, self._timed)
+                work = find_own_work(
+                    self._calls, self._plan, language, measurement.observation, self._timed
+                )
             if work.lack:
                 # Falling back to torch does not make a failed build a success.
                 no_kernel = Ruling(Status.NO_KERNEL, f"The output is right, but {work.lack}.")
                 return self._outcome(trial.job.builds.failure or no_kernel, work.attribution)
             parts.append(work.attribution)
             ablated = work.ablated
-        if self._on_device and trial.settings.baseline == "compile":
-            with trial.stopwatch("compile"):
-                parts.append(self._compiled_baseline(pairs))
+        parts += measurement.compare_with_compiled()
         follows_weights = None
-        if not (ablated or self._is_crawling(pairs)):
+        if not (ablated or measurement.is_crawling):
             with trial.stopwatch("labels"), suppress(Verdict):
                 follows_weights = self._follows_changed_weights()
         return replace(
             self._outcome(Ruling(Status.PASSED), *parts),
-            timing=pairs.medians() if self._timed else None,
+            timing=measurement.timing,
             follows_weights=follows_weights,
         )
-
-    def _check_and_time(self, pairs: Pairs) -> Observation | None:
-        """A very slow answer is watched on one of these calls, which saves it another later."""
-        start, observation = time.monotonic(), None
-        self._exchange.may_warm_up = self._on_device and not self._reference.has_memory
-        for call in self._plan.variations():
-            if self._is_crawling(pairs) and self._trial.settings.own_work and not observation:
-                observation = observe(self._calls, call)
-            else:
-                pairs.add(call.baseline_seconds, self._calls.time(call))
-        while not self._is_crawling(pairs):
-            call = self._plan.timed()
-            pairs.add(call.baseline_seconds, self._calls.time(call))
-            emulated_enough = not self._timed and len(pairs.candidate) >= _EMULATED_CALLS
-            if emulated_enough or pairs.suffice(time.monotonic() - start):
-                break
-        return observation
-
-    def _roofline(self, pairs: Pairs) -> Roofline:
-        """A time that seems impossible must hold up over more calls, on every kind of draw."""
-        cost, device = self._reference.cost, self._trial.device
-        if not (roofline := place_on_roofline(pairs.medians(), cost, device)).below_roofline:
-            return roofline
-        for number, kind in enumerate(list(self._plan.usable) * _RECHECKS):
-            call = self._plan.afterwards(kind, f"recheck {number}")
-            pairs.add(call.baseline_seconds, self._calls.time(call))
-        return place_on_roofline(pairs.medians(), cost, device)
-
-    def _compiled_baseline(self, pairs: Pairs) -> CompiledBaseline:
-        trial, inputs = self._trial, self._draws.draw(TASK_INPUTS, self._seeds("compile"))
-        with self._reference.aside():
-            model = compiled.compile_baseline(self._reference.model, inputs, trial.device)
-            if model is None:
-                return CompiledBaseline()
-            with trial.harness.timing_lock():
-                seconds = compiled.median_seconds(model, inputs, trial.device)
-        milliseconds = 1000 * pairs.charged(seconds)
-        return CompiledBaseline(
-            compiled_baseline_ms=milliseconds,
-            speedup_over_compiled=milliseconds / pairs.medians().candidate_ms,
-        )
-
-    def _is_crawling(self, pairs: Pairs) -> bool:
-        """Whether it is so slow that it gets each kind of draw once, and no call beyond that."""
-        return self._timed and pairs.are_hopeless
 
     def _weights(self) -> dict[str, torch.Tensor]:
         """The reference's weights as they are now. Those that a call may change are copies."""
