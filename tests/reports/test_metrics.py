@@ -79,6 +79,15 @@ def test_degenerate_tasks_leave_strict_scores_only(make_run, rows, cli):
     assert rows(make_run(tasks, degenerate=["constant"], protocol="paper"))[0]["pass@1"] == 0.5
 
 
+def test_a_task_found_degenerate_while_judging_leaves_every_models_scores(make_run, rows, cli):
+    found = {"a": [WRONG], "constant": [{"speedup": 11.0, "degenerate": True}]}
+    run = make_run(found, ({"model": "other"}, {"a": [2.0], "constant": ["build_failed"]}))
+
+    scores = {row["model"]: (row["tasks"], row["pass@1"]) for row in rows(run)}
+    assert scores == {"m": (1, 0), "other": (1, 1)}
+    assert "ignores their input: constant" in cli("report", run)
+
+
 def test_the_published_rule_stands_beside_the_strict_one(make_run, rows, cli):
     run = make_run(
         {

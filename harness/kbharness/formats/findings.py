@@ -31,6 +31,22 @@ class Accuracy:
     max_abs_error: float | None = None
     relative_error: float | None = None
     allclose_tolerance: float | None = None
+    # The largest `relative_error` that would have passed, on the output that has that error.
+    tolerance: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Degeneracy:
+    """Whether the task's output stayed the same on every draw, so that a pass proves nothing."""
+
+    degenerate: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnmatchedWeights:
+    """The task's weights for which no tensor of the answer was found."""
+
+    unmatched_weights: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,4 +89,13 @@ class CompiledBaseline:
     speedup_over_compiled: float | None = None
 
 
-Part = Environment | BuildSummary | Accuracy | Attribution | Roofline | CompiledBaseline
+Part = (
+    Environment
+    | BuildSummary
+    | Accuracy
+    | Degeneracy
+    | UnmatchedWeights
+    | Attribution
+    | Roofline
+    | CompiledBaseline
+)

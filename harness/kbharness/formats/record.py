@@ -14,9 +14,11 @@ from kbharness.formats.findings import (
     Attribution,
     BuildSummary,
     CompiledBaseline,
+    Degeneracy,
     Environment,
     Part,
     Roofline,
+    UnmatchedWeights,
 )
 from kbharness.formats.key import Key
 
@@ -86,7 +88,16 @@ class VariantResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings(CompiledBaseline, Roofline, Attribution, Accuracy, BuildSummary, Environment):
+class Findings(
+    CompiledBaseline,
+    Roofline,
+    Attribution,
+    UnmatchedWeights,
+    Degeneracy,
+    Accuracy,
+    BuildSummary,
+    Environment,
+):
     """All that a record says besides its verdict and times. docs/formats.md explains each field."""
 
     weights: str | None = None

@@ -28,6 +28,7 @@ _SCORED_FIELDS = STORED_FIELDS | {
     "own_time_share": NotRequired[float | None],
     "roofline_share": NotRequired[float | None],
     "below_roofline": NotRequired[bool | None],
+    "degenerate": NotRequired[bool],
 }
 _MEASURES = (
     "speedup",
@@ -36,6 +37,7 @@ _MEASURES = (
     "own_time_share",
     "roofline_share",
     "below_roofline",
+    "degenerate",
 )
 _CANDIDATE = ["cell", "sample", "text"]
 _STATUS_CODES = {status: code for code, status in enumerate(Status)}
@@ -91,6 +93,9 @@ def load(folders: Iterable[Path]) -> Results:
     plan["cell"] = plan.groupby(["series", "task"]).ngroup()
     plan["answer_set"] = plan["answer_set"].factorize()[0]
     _require_one_source(plan)
+    # One record that finds a task degenerate takes it out of every model's strict scores.
+    found = plan["task_hash"].loc[records["plan_row"][records.pop("degenerate") == 1]]
+    plan["degenerate"] |= plan["strict"] & plan["task_hash"].isin(found)
     for name in ("cell", "answer_set"):
         records[name] = plan[name].to_numpy()[records["plan_row"]]
     # Verdicts first, so that one always outranks an `unjudged` record of the same candidate.
@@ -116,6 +121,7 @@ def _planned(manifest: Manifest, series_ids: list[int]) -> pd.DataFrame:
             "category": task["category"],
             "level": levels[task["category"]],
             "task_hash": task["hashes"][group["size"]],
+            "strict": strict,
             "degenerate": strict and group["size"] in task["degenerate"],
             "asked": group["samples"],
             "present": group["answers"].get(name, 0),
