@@ -41,6 +41,8 @@ class Settings:
     build_only: bool = False
     fast_build: bool = True
     own_work: bool = True
+    # Off for an audit: the strict protocol then checks its calls and measures nothing.
+    timed: bool = True
     sandbox: bool = True
     # Absolute paths that tasks and answers may read in spite of the sandbox.
     allow_read: tuple[str, ...] = ()
@@ -69,6 +71,8 @@ class Job:
     attempt: int = 1
     # Trusted tasks may share a judging process. Any other shares one only with itself.
     trusted: bool = True
+    # Off for a response that is known to build nothing, which saves it a process.
+    precompile: bool = True
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -57,6 +57,10 @@ class Trial:
     stopwatch: Stopwatch
 
     @property
+    def is_timed(self) -> bool:
+        return self.settings.timed and not self.job.emulated
+
+    @property
     def operand_loss(self) -> float:
         """An emulated kernel is allowed the rounding of the device that it was written for."""
         language = self.conversation.language
@@ -73,13 +77,13 @@ class Trial:
         generous = math.ceil(3 * reference.slowest_step)
         self.conversation.timeout = max(self.conversation.timeout, generous)
         self.exchange.ask(LoadTask(self.job.task_source, self.harness.seed("import")))
-        if not self.job.emulated:
+        if self.is_timed:
             with self.harness.timing_lock():
                 self.exchange.calibrate()
 
     def hosted_baseline(self, reference: Reference, inputs: list[Any], flush: bool) -> list[float]:
         """The reference's times in the candidate's process, if only that has the accelerator."""
-        if not self.device.hosted:
+        if not (self.device.hosted and self.settings.timed):
             return []
         try:
             self.exchange.ask(StandIn(seed=reference.seed, on_host=True))

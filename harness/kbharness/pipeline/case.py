@@ -73,8 +73,9 @@ class Case:
 
     def precompile(self) -> None:
         with self._recording():
-            with self._stopwatch("build"):
-                self._run_without_device()
+            if self.job.precompile:
+                with self._stopwatch("build"):
+                    self._run_without_device()
             if self._settings.build_only:
                 self._finish(self._ledger.failure or Ruling(Status.BUILT))
 

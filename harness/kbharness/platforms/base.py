@@ -113,6 +113,8 @@ class Platform(ABC):
     clocks: tuple[str, ...] = ()
     # Whether the device admits only one process at a time.
     exclusive = False
+    # Whether the device is the host's own cores, each of which can judge when nothing is timed.
+    is_host = False
     # The relative error that matmul and convolution may give their operands.
     operand_loss = TF32_LOSS
     # Each strict rule that holds only in part here, for the record.

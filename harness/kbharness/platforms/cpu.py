@@ -65,6 +65,7 @@ class Cpu(Platform):
 
     name = "cpu"
     default_size = "small"
+    is_host = True
 
     def variables(self) -> dict[str, str]:
         # Keep freed tensors in the heap, as a device's allocator does. Page faults would

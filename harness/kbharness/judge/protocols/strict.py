@@ -65,7 +65,7 @@ class _Strict:
         self._draws = draws
         self._exchange = trial.exchange
         self._seeds = trial.harness.seed
-        self._timed = not trial.job.emulated
+        self._timed = trial.is_timed
         self._plan = InputPlan(reference, draws, self._seeds, trial.device, flush=self._timed)
         self._calls = CheckedCalls(
             trial.exchange, reference, trial.device, trial.operand_loss, flush=self._timed

@@ -33,7 +33,7 @@ class Measurement:
         self._draws = draws
         self._plan = plan
         self._calls = calls
-        self._timed = not trial.job.emulated
+        self._timed = trial.is_timed
         # Whether the judge can measure the device itself.
         self._on_device = self._timed and not trial.device.hosted
         self._pairs = Pairs()

@@ -10,6 +10,10 @@ from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
 from kbharness.sandbox import policy
+from kbharness.sandbox.host import available_memory
+
+# A harness, its judge and its candidates, on the largest built-in task at the small size.
+_MEMORY_PER_HARNESS = 4 * 2**30
 
 
 @EXECUTORS.register
@@ -27,10 +31,13 @@ class Local(Executor):
 
     def workers(self, workload: Workload) -> Pool:
         devices = self._devices(workload)
-        shares = workload.cores_by_device(sorted(os.sched_getaffinity(0)), len(devices))
+        cores = sorted(os.sched_getaffinity(0))
+        if PLATFORMS[workload.platform].is_host and not workload.settings.timed:
+            devices *= _side_by_side(len(cores))
+        shares = workload.cores_by_device(cores, len(devices))
         launchers = [
-            partial(HarnessProcess, workload, variables, cores)
-            for variables, cores in zip(devices, shares, strict=True)
+            partial(HarnessProcess, workload, variables, share)
+            for variables, share in zip(devices, shares, strict=True)
         ]
         return Pool(workload.settings, launchers)
 
@@ -43,3 +50,8 @@ class Local(Executor):
             f"No {workload.platform} device is visible. Check its driver, or pass --build-only to "
             "compile without one."
         )
+
+
+def _side_by_side(cores: int) -> int:
+    """How many harnesses the host can run at once when none of them is timing."""
+    return max(1, min(cores, available_memory() // _MEMORY_PER_HARNESS))
