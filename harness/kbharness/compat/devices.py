@@ -1,5 +1,6 @@
 """Private names in torch's support for each kind of device. Imports torch only when called."""
 
+import sys
 from collections.abc import Callable
 
 # The builtins behind each public `synchronize`, which a candidate must leave alone.
@@ -25,5 +26,14 @@ def is_built_with_xpu() -> bool:
 
 
 def preload_meta_device() -> None:
-    """Import what most operators on tensors without data import, which takes a second."""
-    import torch._dynamo  # noqa: F401
+    """Import what most operators on tensors without data import, which takes a second.
+
+    That would import Triton too, which chooses between its compiler and its interpreter on import.
+    Precompiling needs the first and emulating the second, so it stays out unless it is in already.
+    """
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+    try:
+        import torch._dynamo  # noqa: F401
+    finally:
+        if sys.modules["triton"] is None:
+            del sys.modules["triton"]

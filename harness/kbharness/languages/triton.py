@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
@@ -38,14 +37,8 @@ class Triton(Language):
 
     def preload(self, emulated: bool) -> None:
         require_triton(emulated)
-        if emulated:
-            # Triton chooses between compiler and interpreter on import. Precompiling needs the
-            # first and judging the second, so nothing may import it before the fork.
-            sys.modules["triton"] = None  # type: ignore[assignment]
-            preload_meta_device()
-            del sys.modules["triton"]
-        else:
-            preload_meta_device()
+        preload_meta_device()
+        if not emulated:
             internals.preload(cache_folder() / "triton")
 
     def install(self, session: Session) -> None:
