@@ -2,9 +2,12 @@
 
 import asyncio
 import runpy
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from doubles.samples import AWKWARD
 from support import ROOT, answer
 
 from kbctl import Answer, Evaluator, Status, UserError
@@ -56,13 +59,49 @@ def test_many_come_back_with_their_positions(evaluator):
     [
         ((str(ROOT / "tasks/activation/relu.py"), ""), "Unknown task"),
         (("relu", "", "triton"), "takes cpp, not triton"),
-        (("relu", "x" * (2**20 + 1)), "1 MB"),
-        (("relu", "\ud800"), "not valid Unicode"),
+        (("relu", None), "must be text"),
     ],
 )
 def test_refusals(evaluator, arguments, words):
     with pytest.raises(UserError, match=words):
         evaluator.submit(*arguments)
+
+
+def test_whatever_a_model_writes_gets_a_verdict_and_a_bad_row_spares_its_batch():
+    rows = [*(Answer("relu", text) for text in AWKWARD), Answer("rellu", WRONG)]
+
+    with Evaluator("cpu", languages=["triton", "cpp"]) as evaluator:
+        *records, misnamed = (future.result() for future in evaluator.submit_many(rows))
+
+    assert [record.status for record in records] == list(AWKWARD.values())
+    assert all((record.feedback + record.findings.log).encode() for record in records)
+    assert (misnamed.status, "Did you mean relu" in misnamed.message) == (Status.UNJUDGED, True)
+
+
+def test_a_task_may_be_a_path(evaluator):
+    record = evaluator.evaluate(ROOT / "tests/corpus/tasks/relu.py", "")
+
+    assert (record.key.task, record.category, record.status) == ("relu", "tasks", Status.NO_CODE)
+
+
+FORKS = """
+import os, kbctl
+with kbctl.Evaluator("cpu", languages=["cpp"]) as evaluator:
+    earlier = evaluator.submit("relu", "")
+    if child := os.fork():
+        os.waitpid(child, 0)
+    try:
+        print(earlier.result().status)
+    except kbctl.UserError as error:
+        print("before a fork" in str(error))
+    print(evaluator.evaluate("relu", "").status, flush=True)
+"""
+
+
+def test_it_works_on_both_sides_of_a_fork():
+    printed = subprocess.check_output([sys.executable, "-c", FORKS], text=True, timeout=300)
+
+    assert printed.split() == ["True", "no_code", "no_code", "no_code"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,21 @@ WRONG = answer("return x + 1")
 CRASHES = answer("import os; os.abort()")
 BROKEN = "class ModelNew(nn.Module):\n    def forward(self, x) return x\n"
 NO_CODE = "I would rather not."
+_CUDA = """
+from torch.utils.cpp_extension import load_inline
+load_inline("relu", "", cuda_sources="__global__ void relu() {}")
+"""
+# Things that models write, each with its verdict from a C++ evaluator on the task relu.
+AWKWARD = {
+    "I would write a __global__ kernel.": "no_code",
+    answer("return -x  # No __global__ here."): "wrong_output",
+    answer("return x", before=_CUDA): "build_failed",
+    f"\ud800\n```python\n{answer('return -x')}```": "wrong_output",
+    answer(r"raise ValueError('\ud800')"): "runtime_error",
+    answer("return x\0"): "build_failed",
+    answer("import os; os.kill(os.getpid(), 9)"): "runtime_error",
+    "x" * (2**20 + 1): "no_code",
+}
 
 
 def sweep_arguments(folder, answers, language="triton"):

@@ -1,7 +1,7 @@
 """The shard format: a line of settings, then a line for each job."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Self
 
@@ -16,6 +16,7 @@ from kbharness.formats.record import (
     Timing,
     check_schema,
     text_hash,
+    well_formed,
 )
 
 
@@ -89,16 +90,17 @@ class Job:
         findings: Findings | None = None,
         timing: Timing | None = None,
     ) -> Record:
+        findings = findings or Findings()
         return Record(
             key=self.key,
             category=self.category,
             protocol=settings.protocol,
             status=status,
-            message=message,
+            message=well_formed(message),
             task_hash=text_hash(self.task_source),
             candidate_hash=text_hash(self.response),
             attempt=self.attempt,
             image_digest=settings.image_digest,
             timing=timing,
-            findings=findings or Findings(),
+            findings=replace(findings, log=well_formed(findings.log)),
         )

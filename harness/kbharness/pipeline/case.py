@@ -10,9 +10,11 @@ from kbharness.candidate import runner
 from kbharness.common.cache_location import cache_folder
 from kbharness.common.stopwatch import Stopwatch
 from kbharness.errors import UserError
+from kbharness.formats.extension import Extension
 from kbharness.formats.findings import Environment
 from kbharness.formats.job import Job
 from kbharness.formats.messages import Garbled
+from kbharness.formats.messages.build import BuildResult
 from kbharness.formats.messages.candidate import Ready, SetUp
 from kbharness.formats.messages.judge import BuildLedger, JudgeCandidate, Judgement
 from kbharness.formats.record import Findings, Record, Status
@@ -23,6 +25,7 @@ from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.languages import LANGUAGES
 from kbharness.pipeline.bench import Bench
+from kbharness.pipeline.builds import foreign
 from kbharness.pipeline.builds.candidate import CandidateBuilds
 from kbharness.pipeline.builds.precompile import precompile
 from kbharness.pipeline.judges import OPEN_SECONDS
@@ -114,7 +117,7 @@ class Case:
                 self._emulated,
                 self._timeout,
                 self._ledger,
-                self._builds.build,
+                self._build,
             )
             precompile(
                 conversation,
@@ -137,7 +140,7 @@ class Case:
             builds=self._ledger,
         )
         supervisor = Supervisor(
-            self._settings.secret, bench.timing_lock, self._builds, self._start_candidate
+            self._settings.secret, bench.timing_lock, self._build, self._start_candidate
         )
         try:
             return supervisor.judge(process, request)
@@ -149,6 +152,10 @@ class Case:
             reason = error.message if isinstance(error, Crash) else "It sent a garbled message."
             message = f"The process that runs the task failed. {reason}"
             raise Verdict(Status.UNJUDGED, message, printed) from None
+
+    def _build(self, extension: Extension, seconds_left: float) -> BuildResult:
+        refusal = foreign.refusal(extension, self._bench.platform.name)
+        return refusal or self._builds.build(extension, seconds_left)
 
     def _start_candidate(self) -> Child:
         opened, self._opened = self._opened, None

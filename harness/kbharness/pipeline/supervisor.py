@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import assert_never
 
+from kbharness.formats.extension import Extension
 from kbharness.formats.key import Key
 from kbharness.formats.messages import Done, Garbled, Message
 from kbharness.formats.messages import judge as messages
+from kbharness.formats.messages.build import BuildResult
 from kbharness.formats.messages.judge import SEEDS_PER_BLOCK, HarnessRequest, Judgement
 from kbharness.formats.verdict import GARBLED, Verdict
-from kbharness.pipeline.builds.candidate import CandidateBuilds
 from kbharness.pipeline.timing_lock import TimingLock
 from kbharness.sandbox.child import Child
 from kbharness.sandbox.switch import Switch
@@ -30,12 +31,12 @@ class Supervisor:
         self,
         secret: str,
         timing_lock: TimingLock,
-        builds: CandidateBuilds,
+        build: Callable[[Extension, float], BuildResult],
         start_candidate: Callable[[], Child],
     ) -> None:
         self._secret = secret
         self._timing_lock = timing_lock
-        self._builds = builds
+        self._build = build
         self._start_candidate = start_candidate
         self._candidate: Child | None = None
         # The hold on the timing lock, and the switches that have been lent.
@@ -81,7 +82,7 @@ class Supervisor:
                 )
             case messages.BuildForCandidate(extension, seconds_left):
                 try:
-                    return request.answer(self._builds.build(extension, seconds_left))
+                    return request.answer(self._build(extension, seconds_left))
                 except Garbled:
                     return messages.Aborted(GARBLED)
             case _:

@@ -10,11 +10,11 @@ from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS, Platform
 
 
-def marked_language(text: str) -> Language | None:
+def marked_language(text: str, among: Iterable[Language] = LANGUAGES) -> Language | None:
     """Looks only at the code in a response, since its prose may mention any language."""
     # Finding the code means parsing it, which is slow beside a search.
     text = text.removeprefix("\ufeff")
-    mentioned = [language for language in LANGUAGES if re.search(language.marker, text)]
+    mentioned = [language for language in among if re.search(language.marker, text)]
     python = cache(partial(extract, text))
     for language in sorted(mentioned, key=lambda language: -language.precedence):
         has_own_format = type(language).extract is not Language.extract
@@ -22,6 +22,12 @@ def marked_language(text: str) -> Language | None:
         if re.search(language.marker, code):
             return language
     return None
+
+
+def best_of(offered: Collection[Language], text: str) -> Language:
+    """The offered language that a response is marked as, or else the least specific."""
+    plainest, *others = sorted(offered, key=lambda language: language.precedence)
+    return marked_language(text, others) or plainest
 
 
 def if_clear(marked: Language | None, offered: Collection[Language]) -> Language | None:

@@ -1,7 +1,9 @@
 """The core of the evaluator: every command's jobs wait, are retried and are answered here."""
 
+import os
 import queue
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
@@ -9,7 +11,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
 
-from kbctl.scheduling.executors.base import Executor, Workload
+from kbctl.scheduling.executors.base import Executor, Workers, Workload
 from kbharness.errors import UserError
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
@@ -42,7 +44,10 @@ class _Request:
 
 
 class JobEvaluator:
-    """Judges one workload on one executor. Any thread may call it."""
+    """Judges one workload on one executor. Any thread may call it.
+
+    In a forked process it starts workers of its own when it is next given a job.
+    """
 
     def __init__(
         self,
@@ -54,14 +59,11 @@ class JobEvaluator:
         """Without `warm_up`, workers start when there are jobs for them."""
         # Why it takes no more jobs, once it does not.
         self.stopped: Exception | None = None
-        self._workers, self._retry = executor.workers(workload), retry
-        self._lock = threading.Lock()
-        self._unanswered: dict[Key, _Request] = {}
-        self._waiting: deque[Key] = deque()
-        self._put_off: set[Key] = set()
+        self._executor, self._workload, self._retry = executor, workload, retry
         self._is_interrupted = False
-        self._thread = threading.Thread(target=self._work, args=(warm_up,), daemon=True)
-        self._thread.start()
+        self._reset()
+        self._start_workers(warm_up)
+        _EVALUATORS.add(self)
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +73,7 @@ class JobEvaluator:
 
     @property
     def ready_devices(self) -> int:
-        return self._workers.ready_devices
+        return self._workers.ready_devices if self._workers else 0
 
     def submit_jobs(
         self, keys: Iterable[Key], load: Load, deliver: Callable[[Outcome], None]
@@ -84,38 +86,58 @@ class JobEvaluator:
         with self._lock:
             if self.stopped:
                 raise UserError(str(self.stopped))
+            if not self._workers:
+                self._start_workers(warm_up=False)
             self._unanswered |= requests
             self._waiting += requests
-        self._workers.wake()
+        self._wake()
 
     def withdraw(self, key: Key) -> None:
         """Nothing is delivered for it, though a worker that has it already goes on."""
         with self._lock:
             self._unanswered.pop(key, None)
             self._put_off.discard(key)
-        self._workers.wake()
+        self._wake()
 
     def seal(self) -> None:
         """Take no more jobs, and let the workers go once these are judged."""
         with self._lock:
             self.stopped = self.stopped or UserError("The evaluator is closed.")
-        self._workers.wake()
+        self._wake()
 
     def close(self, wait: bool = True) -> None:
         """Stop every worker: once what was submitted is judged, or without `wait` at once."""
         self.seal()
         try:
-            if wait:
+            if wait and self._thread:
                 self._thread.join()
         finally:
             self._is_interrupted = True
-            self._workers.interrupt()
-            self._thread.join(_INTERRUPT_SECONDS)
+            if self._workers and self._thread:
+                self._workers.interrupt()
+                self._thread.join(_INTERRUPT_SECONDS)
 
-    def _work(self, warm_up: bool) -> None:
+    def _reset(self) -> None:
+        self._workers: Workers | None = None
+        self._thread: threading.Thread | None = None
+        self._lock = threading.Lock()
+        self._unanswered: dict[Key, _Request] = {}
+        self._waiting: deque[Key] = deque()
+        self._put_off: set[Key] = set()
+
+    def _start_workers(self, warm_up: bool) -> None:
+        self._workers = workers = self._executor.workers(self._workload)
+        self._thread = threading.Thread(target=self._work, args=(workers, warm_up), daemon=True)
+        self._thread.start()
+
+    def _wake(self) -> None:
+        if self._workers:
+            self._workers.wake()
+
+    def _work(self, workers: Workers, warm_up: bool) -> None:
         failure = None
         try:
-            with closing(self._workers) as workers:
+            with closing(workers):
                 if warm_up:
                     workers.warm_up()
                 while not (self._is_interrupted or (self.stopped and not self._unanswered)):
@@ -163,6 +185,18 @@ class JobEvaluator:
                 self._waiting += self._unanswered
                 self._put_off.clear()
         return is_due
+
+
+def _leave_workers_to_parent() -> None:
+    for evaluator in _EVALUATORS:
+        # Were they collected, their pipes would be flushed into the parent's harnesses.
+        _INHERITED.append(evaluator._workers)
+        evaluator._reset()
+
+
+_EVALUATORS: weakref.WeakSet[JobEvaluator] = weakref.WeakSet()
+_INHERITED: list[Workers | None] = []
+os.register_at_fork(after_in_child=_leave_workers_to_parent)
 
 
 def judge_all(

@@ -57,6 +57,10 @@ class Toolchain:
         """Build what `Session.build` asked for. This runs in a sandbox of its own."""
         raise NotImplementedError
 
+    def is_needed_by(self, extension: Extension) -> bool:
+        """Whether an extension holds code that only this language's compiler can build."""
+        return False
+
     def missing_from_toolchain(self, log: str) -> str | None:
         """The part of a full toolchain whose absence made a build fail, if that was the cause."""
         return None

@@ -59,6 +59,9 @@ class Cuda(Language):
         files = extension.files | {_HOOK_FILE.name: hook}
         return replace(extension, files=files, ldflags=flags)
 
+    def is_needed_by(self, extension: Extension) -> bool:
+        return extension.with_cuda
+
     def missing_from_toolchain(self, log: str) -> str | None:
         missing, home = _MISSING_PART.search(log), toolkit_home()
         if not missing or not home:

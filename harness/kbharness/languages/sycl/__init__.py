@@ -136,6 +136,9 @@ class Sycl(Language):
     def watching(self, session: Session) -> AbstractContextManager[None]:
         return self._hooks.watching(session)
 
+    def is_needed_by(self, extension: Extension) -> bool:
+        return extension.with_sycl
+
     def missing_from_toolchain(self, log: str) -> str | None:
         missing = _MISSING_PART.search(log)
         return missing and (missing["part"] or missing["tool"])

@@ -1,7 +1,6 @@
 import os
 import socket
 import time
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -42,10 +41,8 @@ def command(
     Example: kbctl serve --port 8000
     """
     try:
-        import uvicorn
-
-        from kbctl.server.app import create_app
         from kbctl.server.guard import is_loopback
+        from kbctl.server.lifetime import serve
     except ModuleNotFoundError as error:
         raise UserError(
             f"serve needs {error.name}. Install the extra: pip install 'kbctl[serve]'."
@@ -76,10 +73,7 @@ def command(
         terminal.note(
             f"Judging {', '.join(evaluator.languages)} at http://{address}:{listener.getsockname()[1]}"
         )
-        config = uvicorn.Config(create_app(evaluator, token, queue), log_level="warning")
-        # Once it has drained, uvicorn raises the signal that stopped it again.
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        serve(evaluator, listener, token, queue)
 
 
 def _best_platform() -> str:

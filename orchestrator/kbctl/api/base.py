@@ -1,0 +1,121 @@
+"""The methods that `Evaluator` and `Client` share."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, InvalidStateError, as_completed
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kbctl.api.answers import Answer, checked
+from kbharness.errors import UserError
+from kbharness.formats.record import Record
+from kbharness.problems.readers import TaskFile
+
+TaskOrAnswer = str | Path | TaskFile | Answer | None
+
+
+class Stopped(UserError):
+    """No answer can be judged, so this is no fault of any one answer."""
+
+
+class PendingRecord(Future[Record]):
+    """The future of one record."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._process = os.getpid()
+        self.add_done_callback(_notify_if_cancelled)
+
+    def result(self, timeout: float | None = None) -> Record:
+        if self._process != os.getpid() and not self.done():
+            raise UserError("This answer was submitted before a fork, so its record goes there.")
+        return super().result(timeout)
+
+    def settle(self, outcome: Record | BaseException) -> None:
+        # It may have been cancelled this moment.
+        with suppress(InvalidStateError):
+            if isinstance(outcome, Record):
+                self.set_result(outcome)
+            else:
+                self.set_exception(outcome)
+
+
+class BaseEvaluator(ABC):
+    """Takes answers from any thread, and gives one record for each."""
+
+    def submit(
+        self, task: TaskOrAnswer = None, *fields: Any, **named_fields: Any
+    ) -> Future[Record]:
+        """Takes an `Answer` or its fields, and returns at once.
+
+        Cancelling the future withdraws an answer that is still waiting.
+        """
+        answer = task if isinstance(task, Answer) else Answer(task, *fields, **named_fields)
+        return self._start(checked(answer))
+
+    def evaluate(self, task: TaskOrAnswer = None, *fields: Any, **named_fields: Any) -> Record:
+        """Like `submit`, but waits for the record."""
+        return self.submit(task, *fields, **named_fields).result()
+
+    async def evaluate_async(
+        self, task: TaskOrAnswer = None, *fields: Any, **named_fields: Any
+    ) -> Record:
+        # It takes longer to import than the rest of the command line together.
+        import asyncio
+
+        return await asyncio.wrap_future(self.submit(task, *fields, **named_fields))
+
+    def submit_many(self, answers: Iterable[Answer]) -> list[Future[Record]]:
+        """A future for each answer. One that `submit` would refuse is `unjudged`, and says why."""
+        futures: list[Future[Record]] = []
+        try:
+            for answer in answers:
+                futures.append(self._submit_row(Answer(*answer)))
+        except BaseException:
+            _cancel(futures)
+            raise
+        return futures
+
+    def as_completed(self, answers: Iterable[Answer]) -> Iterator[tuple[int, Record]]:
+        """Each answer's position and record, as they finish."""
+        positions = {future: at for at, future in enumerate(self.submit_many(answers))}
+        try:
+            for future in as_completed(positions):
+                yield positions.pop(future), future.result()
+        finally:
+            _cancel(positions)
+
+    @abstractmethod
+    def refusal(self, answer: Answer, reason: str) -> Record:
+        """The `unjudged` record of an answer that cannot be judged as it was given."""
+
+    @abstractmethod
+    def _start(self, answer: Answer) -> Future[Record]:
+        """Raises Stopped, or UserError for a mistake in this answer."""
+
+    def _submit_row(self, answer: Answer) -> Future[Record]:
+        try:
+            return self.submit(answer)
+        except Stopped:
+            raise
+        except UserError as mistake:
+            return settled(self.refusal(answer, str(mistake)))
+
+
+def settled(record: Record) -> Future[Record]:
+    future = PendingRecord()
+    future.settle(record)
+    return future
+
+
+def _notify_if_cancelled(future: Future[Record]) -> None:
+    if future.cancelled():
+        # Wakes whoever waits on it through concurrent.futures.
+        future.set_running_or_notify_cancel()
+
+
+def _cancel(futures: Iterable[Future[Record]]) -> None:
+    for future in futures:
+        future.cancel()

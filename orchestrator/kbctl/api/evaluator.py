@@ -1,0 +1,144 @@
+"""The evaluator: named tasks and futures, on top of the queue of jobs."""
+
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+
+from kbctl.api.answers import TOO_LONG, Answer, is_too_long
+from kbctl.api.base import BaseEvaluator, PendingRecord, Stopped, settled
+from kbctl.common.settings import new_settings
+from kbctl.planning import catalog, language_detection
+from kbctl.scheduling.executors.base import Workload
+from kbctl.scheduling.executors.local import Local
+from kbctl.scheduling.queue import JobEvaluator, Retry
+from kbharness.errors import UserError, unknown
+from kbharness.formats.job import Job
+from kbharness.formats.key import Key
+from kbharness.formats.record import Record, Status
+from kbharness.languages import LANGUAGES
+from kbharness.platforms import PLATFORMS
+from kbharness.problems.readers import SIZES, TaskFile
+
+
+class Evaluator(JobEvaluator, BaseEvaluator):
+    """Judges answers on every local device of one platform. Any thread may call it."""
+
+    def __init__(
+        self,
+        platform: str = "cpu",
+        *,
+        languages: Sequence[str] = (),
+        task_dir: str | Path | None = None,
+        size: str | None = None,
+        protocol: str = "strict",
+        tolerance: float | None = None,
+        timeout: float | None = None,
+        baseline: str = "eager",
+        build_only: bool = False,
+        sandbox: bool = True,
+        allow_read: Sequence[str | Path] = (),
+        fast_build: bool = True,
+        warm_up: bool = True,
+    ) -> None:
+        """Without `languages`, it takes each one whose toolchain is installed."""
+        if size not in (None, *SIZES):
+            raise unknown("size", str(size), SIZES)
+        self.platform = platform
+        self._platform, self._size = PLATFORMS[platform], size
+        self._tasks = catalog.available(Path(task_dir) if task_dir else None)
+        self.languages = [LANGUAGES[name].name for name in languages] or _installed(platform)
+        for name in self.languages:
+            language_detection.require_pair(self._platform, LANGUAGES[name])
+        self._settings = settings = new_settings(
+            protocol,
+            tolerance,
+            timeout,
+            build_only,
+            sandbox,
+            fast_build,
+            baseline=baseline,
+            allow_read=allow_read,
+        )
+        executor, workload = Local(), Workload(platform, self.languages, settings)
+        executor.check(workload)
+        self._samples = itertools.count()
+        super().__init__(executor, workload, Retry.AT_ONCE, warm_up)
+
+    def refusal(self, answer: Answer, reason: str) -> Record:
+        name = answer.task[:200] if isinstance(answer.task, str) else ""
+        key = self._key(name, "full", self.languages[0], answer.model)
+        job = Job(key=key, category="", task_source="", response="")
+        return job.record(self._settings, Status.UNJUDGED, reason)
+
+    def submit_job(self, job: Job) -> Future[Record]:
+        """For a caller that has made its own job, whose key no other waiting job may have."""
+        future = PendingRecord()
+        try:
+            self.submit_jobs([job.key], lambda _: job, future.settle)
+        except UserError as reason:
+            raise Stopped(str(reason)) from None
+        future.add_done_callback(partial(self._withdraw_if_cancelled, job.key))
+        return future
+
+    def _start(self, answer: Answer) -> Future[Record]:
+        job = self._job(answer)
+        if is_too_long(answer.response):
+            return settled(job.record(self._settings, Status.NO_CODE, TOO_LONG))
+        return self.submit_job(job)
+
+    def _job(self, answer: Answer) -> Job:
+        task = self._task(answer)
+        size = catalog.size_for(task, self._platform, self._size)
+        key = self._key(task.name, size, self._language(answer), answer.model)
+        source = task.source(size)
+        return Job(key=key, category=task.category, task_source=source, response=answer.response)
+
+    def _key(self, task: str, size: str, language: str, model: str) -> Key:
+        return Key(
+            task=task,
+            size=size,
+            platform=self._platform.name,
+            language=language,
+            model=model,
+            sample=next(self._samples),
+        )
+
+    def _task(self, answer: Answer) -> TaskFile:
+        if isinstance(answer.task, TaskFile):
+            return answer.task
+        if isinstance(answer.task, Path):
+            return catalog.find(str(answer.task.absolute()))
+        # A name is never taken for a path: such tasks are trusted, and callers may not be.
+        if answer.task not in self._tasks:
+            raise unknown("task", str(answer.task)[:200], self._tasks)
+        return self._tasks[answer.task]
+
+    def _language(self, answer: Answer) -> str:
+        if answer.language is None:
+            # Code in any other language is judged too, and fails as it would for the model's user.
+            offered = [LANGUAGES[name] for name in self.languages]
+            text = "" if is_too_long(answer.response) else answer.response
+            return language_detection.best_of(offered, text).name
+        name = LANGUAGES[answer.language[:200]].name
+        if name not in self.languages:
+            raise UserError(f"This evaluator takes {', '.join(self.languages)}, not {name}.")
+        return name
+
+    def _withdraw_if_cancelled(self, key: Key, future: Future[Record]) -> None:
+        if future.cancelled():
+            self.withdraw(key)
+
+
+def _installed(platform: str) -> list[str]:
+    names, first_lack = [], None
+    for language in language_detection.languages_on([platform]):
+        try:
+            language.require_toolchain()
+            names.append(language.name)
+        except UserError as lack:
+            first_lack = first_lack or lack
+    if first_lack and not names:
+        raise first_lack
+    return names

@@ -1,0 +1,41 @@
+"""Runs the server until a signal stops it."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+import uvicorn
+
+from kbctl.api import Evaluator
+from kbctl.server.app import create_app
+from kbctl.server.desk import Desk
+
+# How long clients have to finish sending or reading, once there is nothing left to judge.
+_GRACE_SECONDS, _TICK_SECONDS = 2.0, 0.1
+
+
+class _Server(uvicorn.Server):
+    """Finishes the answers in hand before it stops, but waits for no client that has stalled."""
+
+    def __init__(self, desk: Desk, token: str | None) -> None:
+        super().__init__(uvicorn.Config(create_app(desk, token), log_level="warning"))
+        self._desk = desk
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        hanging_up = asyncio.create_task(self._hang_up_once_idle())
+        await super().shutdown(sockets)
+        hanging_up.cancel()
+
+    async def _hang_up_once_idle(self) -> None:
+        idle_seconds = 0.0
+        while idle_seconds < _GRACE_SECONDS:
+            await asyncio.sleep(_TICK_SECONDS)
+            idle_seconds = 0 if self._desk.admitted else idle_seconds + _TICK_SECONDS
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
+def serve(evaluator: Evaluator, listener: socket.socket, token: str | None, capacity: int) -> None:
+    # Once it has drained, uvicorn raises the signal that stopped it again.
+    with suppress(KeyboardInterrupt):
+        _Server(Desk(evaluator, capacity), token).run([listener])
