@@ -172,6 +172,7 @@ def noise(chance):
     return "".join(chance.choices(PIECES, k=chance.randrange(30)))
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape")
 def test_any_text_gives_code_that_names_the_model_or_nothing():
     chance = random.Random(16)
     for _ in range(1500):

@@ -156,8 +156,11 @@ def test_an_endpoint_that_stays_down_is_given_up(generate, server):
 
 
 @pytest.mark.parametrize("text", ["class Model", None])
-def test_a_truncated_answer_is_labelled(generate, server, out, text):
-    script(server, says(text, "length"))
+@pytest.mark.parametrize(
+    "reason", ["length", "model_length", "MAX_TOKENS", "model_context_window_exceeded"]
+)
+def test_a_truncated_answer_is_labelled(generate, server, out, text, reason):
+    script(server, says(text, reason))
 
     assert "(1 truncated)" in generate().stderr
     assert details(out)["truncated"]
@@ -250,6 +253,6 @@ def test_resuming_after_a_kill(generate, server, out):
 
 
 def test_the_reason_is_shown_whatever_shape_the_server_gives_it(generate, server):
-    script(server, Reply({"detail": "Only another model is served."}, 400))
+    server.answer = lambda request: Reply({"detail": "Only another model is served."}, 400)
 
     assert "Only another model is served." in generate().stderr

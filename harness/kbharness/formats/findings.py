@@ -89,8 +89,20 @@ class CompiledBaseline:
     speedup_over_compiled: float | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Generation:
+    """How a model was asked for the answer, and what that cost. The orchestrator adds this."""
+
+    # What was sent besides the messages, as the text of a JSON object with sorted keys.
+    request: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost_usd: float | None = None
+
+
 Part = (
     Environment
+    | Generation
     | BuildSummary
     | Accuracy
     | Degeneracy

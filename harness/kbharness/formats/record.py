@@ -16,6 +16,7 @@ from kbharness.formats.findings import (
     CompiledBaseline,
     Degeneracy,
     Environment,
+    Generation,
     Part,
     Roofline,
     UnmatchedWeights,
@@ -89,6 +90,7 @@ class VariantResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings(
+    Generation,
     CompiledBaseline,
     Roofline,
     Attribution,

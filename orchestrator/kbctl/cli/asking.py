@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from kbctl.generation.prompts.strategies import Prompter
 
 DEFAULT_PROMPT = "add_shot"
-DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, DEFAULT_RETRIES = 8, 600.0, 5
+DEFAULT_CONCURRENCY, DEFAULT_RETRIES = 8, 5
+DEFAULT_TIMEOUT, DEFAULT_STALL_TIMEOUT = 3600.0, 600.0
 FLAGS = {
     *("models", "samples", "turns", "prompt", "temperature", "top_p", "max_tokens"),
-    *("target_device", "concurrency", "request_timeout", "retries"),
+    *("target_device", "concurrency", "request_timeout", "stall_timeout", "retries"),
 }
 
 
@@ -59,7 +60,11 @@ TargetDevice = Annotated[
 ]
 Concurrency = Annotated[int, typer.Option(min=1, max=1000, help="Requests at once.")]
 RequestTimeout = Annotated[
-    float, typer.Option(callback=_within(0.01, 86_400), help="Seconds to wait for a reply.")
+    float, typer.Option(callback=_within(0.01, 86_400), help="Seconds for a whole reply.")
+]
+StallTimeout = Annotated[
+    float,
+    typer.Option(callback=_within(0.01, 86_400), help="Seconds of silence once a reply has begun."),
 ]
 Retries = Annotated[int, typer.Option(min=0, help="After a rate limit, outage or timeout.")]
 
@@ -74,8 +79,9 @@ def generator(
     invocation: typer.Context, selection: SweepSelection, settings: Settings, folder: Path
 ) -> "Generator":
     """Builds a generator from the options above, which `generate` and `sweep` both take."""
+    from kbctl.generation.client import Limits
     from kbctl.generation.endpoint import Endpoint
-    from kbctl.generation.generator import Generator, Limits
+    from kbctl.generation.generator import Generator
     from kbctl.generation.order import GREEDY, SAMPLED, Order
 
     flags = invocation.params
@@ -103,5 +109,7 @@ def generator(
         max_tokens=flags["max_tokens"],
     )
     endpoints = options.config_of(invocation).entries("endpoints", Endpoint)
-    limits = Limits(flags["concurrency"], flags["request_timeout"], flags["retries"])
+    limits = Limits(
+        flags["concurrency"], flags["request_timeout"], flags["stall_timeout"], flags["retries"]
+    )
     return Generator(order, endpoints, limits, folder)

@@ -2,12 +2,24 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+import msgspec
+
+from kbctl.planning.details import number_in, token_counts
 from kbharness.errors import UserError
 
 KEY_VARIABLE, URL_VARIABLE = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+_Price = Annotated[float, msgspec.Meta(ge=0, lt=1e9)]
+
+
+class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Dollars for a million tokens."""
+
+    input: _Price
+    output: _Price
+    cached_input: _Price | None = None
 
 
 @dataclass(frozen=True)
@@ -20,10 +32,20 @@ class Endpoint:
     api_key_env: str | None = None
     # Added to each request, for such things as `reasoning_effort`.
     extra_body: dict[str, Any] = field(default_factory=dict)
+    prices: Prices | None = None
 
     @property
     def key_variable(self) -> str | None:
         return self.api_key_env or (None if self.base_url else KEY_VARIABLE)
+
+    def cost_of(self, usage: dict[str, Any] | None) -> float | None:
+        """In dollars, by the stated prices or else as the provider reports it."""
+        (prompt, completion), prices = token_counts(usage), self.prices
+        if prices is None or prompt is None or completion is None:
+            return number_in(usage, "cost")
+        cached = number_in((usage or {}).get("prompt_tokens_details"), "cached_tokens") or 0
+        saving = 0 if prices.cached_input is None else prices.input - prices.cached_input
+        return (prompt * prices.input - cached * saving + completion * prices.output) / 1e6
 
     def url(self) -> str | None:
         """None for OpenAI's own."""

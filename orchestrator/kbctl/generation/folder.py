@@ -6,7 +6,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from kbctl.planning.layouts import SETTINGS_FILE, Response, stated_settings
+from kbctl.generation.endpoint import Endpoint
+from kbctl.generation.parameters import SAMPLING, Parameters, without
+from kbctl.planning.details import for_the_model, read_details
+from kbctl.planning.layouts import SETTINGS_FILE, Response, folder_name, stated_settings
 from kbharness.common.files import MAX_TEXT_BYTES, locked, write_atomically
 from kbharness.errors import UserError
 
@@ -49,9 +52,35 @@ def claimed(folder: Path, settings: dict[str, Any], awaited: list[Response]) -> 
         yield
 
 
+def refused_earlier(
+    folder: Path, model: str, endpoint: Endpoint, parameters: Parameters
+) -> frozenset[str] | None:
+    """The sampling parameters that a model's answers in the folder were asked without.
+
+    None if it has no answers. Raises UserError if they were asked for in any other way than now.
+    """
+    paths = (folder / folder_name(model)).glob("*/*/*.json")
+    details = (read_details(path) for path in paths if path.with_suffix(".txt").exists())
+    if not (earlier := next((one for one in details if one.parameters is not None), None)):
+        return None
+    name = endpoint.model or model
+    before = {"model": earlier.endpoint_model or name} | for_the_model(earlier.parameters or {})
+    refused = frozenset(SAMPLING).difference(before, endpoint.extra_body)
+    sent = for_the_model(without(parameters, refused) | endpoint.extra_body)
+    now = json.loads(json.dumps({"model": name} | sent, default=str))
+    for field in sorted(before.keys() | now.keys()):
+        if before.get(field) != now.get(field):
+            raise UserError(
+                f"{folder} holds answers of {model} whose {field} is {before.get(field, 'unset')}, "
+                f"not {now.get(field, 'unset')}. Choose another --out, or give this entry of "
+                "endpoints another name."
+            )
+    return refused
+
+
 def save_answer(awaited: Response, text: str, details: dict[str, Any]) -> Response:
     content = text.encode(errors="replace")
-    details["truncated"] = details["finish_reason"] == "length" or len(content) > MAX_TEXT_BYTES
+    details["truncated"] |= len(content) > MAX_TEXT_BYTES
     answer = awaited.answered()
     _write_json(answer.details_path, details)
     write_atomically(answer.path, content[:MAX_TEXT_BYTES].decode(errors="ignore").encode())
@@ -64,4 +93,4 @@ def save_failure(awaited: Response, reason: str) -> None:
 
 
 def _write_json(path: Path, data: dict[str, Any]) -> None:
-    write_atomically(path, json.dumps(data, indent=1).encode())
+    write_atomically(path, json.dumps(data, indent=1, default=str).encode())

@@ -6,18 +6,18 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from kbctl.common import terminal
 from kbctl.generation import folder
-from kbctl.generation.client import Messages, ModelClient, RequestFailed
+from kbctl.generation.client import Limits, Messages, ModelClient, RequestFailed
 from kbctl.generation.endpoint import Endpoint
 from kbctl.generation.order import Order
-from kbctl.planning.layouts import response_in
+from kbctl.generation.turns import Turns
+from kbctl.planning.details import TRANSPORT, token_counts
 from kbctl.planning.plan import Candidate, SweepPlan
-from kbharness.common.files import read_text
 from kbharness.formats.key import Key
 
 # A signal that lands on another thread would not end an endless wait.
@@ -25,15 +25,6 @@ _POLL_SECONDS = 0.5
 _NOTE_SECONDS = 15.0
 _CHARACTERS_PER_TOKEN = 3.5
 _REASONS_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class Limits:
-    """How many requests run at once, how long each may take, and how often it is retried."""
-
-    concurrency: int
-    timeout: float
-    retries: int
 
 
 class Generator:
@@ -45,7 +36,13 @@ class Generator:
         folder.merged_settings(root, order.settings())
         self.plan: SweepPlan = order.plan(root)
         self.failures: Counter[str] = Counter()
-        self._order, self._endpoints, self._limits, self._root = order, endpoints, limits, root
+        self._order, self._limits, self._root = order, limits, root
+        self._endpoints = {model: endpoints.get(model, Endpoint()) for model in order.models}
+        self._refused = {
+            model: folder.refused_earlier(root, model, endpoint, order.parameters)
+            for model, endpoint in self._endpoints.items()
+        }
+        self._turns = Turns(root, order.prompter)
         self._prompts = order.prompts
         self._awaited = {c.key: c for c in self.plan.candidates if c.response.is_awaited}
         self._wanted = len(self._awaited)
@@ -56,6 +53,7 @@ class Generator:
         self._stopped = threading.Event()
         self._counting = threading.Lock()
         self._tally: Counter[str] = Counter()
+        self._cost = 0.0
         self._noted = time.monotonic()
 
     def estimate(self) -> str:
@@ -72,12 +70,10 @@ class Generator:
 
     def connect(self) -> None:
         """Raises UserError for a missing key or a bad address. Sends and writes nothing."""
-        order, limits = self._order, self._limits
-        parameters = {name: getattr(order, name) for name in ("temperature", "top_p", "max_tokens")}
         for model in dict.fromkeys(key.model for key in self._awaited):
-            endpoint = self._endpoints.get(model, Endpoint())
+            endpoint, refused = self._endpoints[model], self._refused[model]
             self._clients[model] = ModelClient(
-                model, endpoint, parameters, limits.timeout, limits.retries
+                model, endpoint, self._order.parameters, self._limits, refused
             )
 
     @property
@@ -124,23 +120,22 @@ class Generator:
                 arrived.append(arrival)
         return arrived
 
-    def hear(self, key: Key, feedback: str) -> None:
-        """Takes a verdict's feedback, which lets the next turn be asked."""
-        if (following := replace(key, turn=key.turn + 1)) in self._awaited:
-            answer = response_in(self._root, key)
-            if not answer.is_awaited:
-                self._submit(
-                    following,
-                    {"role": "assistant", "content": read_text(answer.path) or "(no answer)"},
-                    {"role": "user", "content": self._order.prompter.again(feedback)},
-                )
+    def hear(self, record: Mapping[str, Any]) -> None:
+        """Takes a verdict, as a flat record, which lets the next turn be asked."""
+        key = Key.of(record)
+        if key.turn < self._order.turns:
+            self._turns.add(record)
+        following = replace(key, turn=key.turn + 1)
+        if following in self._awaited and (later := self._turns.after(key)):
+            self._submit(following, *later)
 
     def summary(self) -> Iterator[str]:
         tally = self._tally
         yield (
             f"Generated {tally['answers']} answers ({tally['truncated']} truncated) with "
             f"{tally['prompt_tokens']:,} prompt tokens and "
-            f"{tally['completion_tokens']:,} completion tokens."
+            f"{tally['completion_tokens']:,} completion tokens"
+            + (f", for ${self._cost:,.2f}." if self._cost else ".")
         )
         if self.failures:
             yield f"{self.failures.total()} requests failed. The same command sends them again."
@@ -162,17 +157,28 @@ class Generator:
     def _ask(self, candidate: Candidate, messages: Messages) -> Candidate:
         key = candidate.key
         try:
-            reply = self._clients[key.model].ask(messages)
+            reply, sent = self._clients[key.model].ask(messages)
         except RequestFailed as failure:
             folder.save_failure(candidate.response, str(failure))
             with self._counting:
                 self.failures[f"{key.model}: {failure}"] += 1
             return candidate
-        details: dict[str, Any] = {"model": key.model, **asdict(reply), "messages": messages}
+        endpoint = self._endpoints[key.model]
+        details: dict[str, Any] = {
+            "model": key.model,
+            "endpoint_model": endpoint.model or key.model,
+            "parameters": {name: sent[name] for name in sent if name not in TRANSPORT},
+            **asdict(reply),
+            "truncated": reply.is_truncated,
+            "cost_usd": endpoint.cost_of(reply.usage),
+            "messages": messages,
+        }
         answer = folder.save_answer(candidate.response, details.pop("text"), details)
-        used = {name: n for name, n in (reply.usage or {}).items() if isinstance(n, int)}
+        prompt, completion = token_counts(reply.usage)
         with self._counting:
-            self._tally.update(used, answers=1, truncated=int(details["truncated"]))
+            self._tally.update(prompt_tokens=prompt or 0, completion_tokens=completion or 0)
+            self._tally.update(answers=1, truncated=int(details["truncated"]))
+            self._cost += details["cost_usd"] or 0
             if time.monotonic() - self._noted > _NOTE_SECONDS:
                 self._noted = time.monotonic()
                 terminal.note(f"Generated {self._tally['answers']} of {self._wanted} answers.")

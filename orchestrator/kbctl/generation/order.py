@@ -64,6 +64,12 @@ class Order:
             for language, size in self.sizes.items()
         }
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """What each request asks for, unless the endpoint refuses it or overrides it."""
+        asked = {name: getattr(self, name) for name in ("temperature", "top_p", "max_tokens")}
+        return {name: value for name, value in asked.items() if value is not None}
+
     def settings(self) -> dict[str, Any]:
         """What all the answers in one responses folder have in common."""
         prompter = self.prompter

@@ -75,12 +75,6 @@ class Response:
         relative = self.relative.removesuffix(self.path.suffix) + suffix
         return replace(self, path=self.path.with_suffix(suffix), relative=relative)
 
-    def is_truncated(self) -> bool:
-        try:
-            return json.loads(self.details_path.read_bytes())["truncated"] is True
-        except (OSError, ValueError, LookupError, TypeError):
-            return False
-
 
 def response_in(folder: Path, key: Key) -> Response:
     """A key's answer in our layout, or else the marker that awaits it."""

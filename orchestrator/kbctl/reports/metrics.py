@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from kbctl.reports.intervals import Numbers, estimate
-from kbctl.reports.results import Results
+from kbctl.reports.results import USAGE, Results
 from kbctl.reports.series import SERIES_FIELDS, describe
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import Settings
@@ -60,7 +61,8 @@ def scores(results: Results, scoring: Scoring, intervals: bool) -> pd.DataFrame:
     estimates = estimate(figures, keys, intervals)
     logarithms = estimates.columns.str.startswith(tuple(GEOMEANS))
     estimates.loc[:, logarithms] = np.exp(estimates.loc[:, logarithms])
-    table = pd.concat([counts[["tasks"]], estimates, counts.iloc[:, 1:]], axis=1).reset_index()
+    parts = [counts[["tasks"]], estimates, counts.iloc[:, 1:], _usage(results, cells, keys)]
+    table = pd.concat(parts, axis=1).reset_index()
     identities = pd.DataFrame(map(asdict, results.series)).take(table["series"].tolist())
     table = pd.concat([identities.reset_index(drop=True), table], axis=1)
     order = dict.fromkeys([*scoring.by, *SERIES_FIELDS])
@@ -103,6 +105,13 @@ def passes(verdicts: pd.DataFrame, scoring: Scoring) -> "pd.Series[bool]":
 
 def passes_as_published(verdicts: pd.DataFrame, scoring: Scoring) -> "pd.Series[bool]":
     return verdicts["allclose_tolerance"] <= scoring.tolerance
+
+
+def _usage(results: Results, cells: pd.DataFrame, keys: list["pd.Series[Any]"]) -> pd.DataFrame:
+    """The tokens and cost of each row's answers, judged or not, as far as they are known."""
+    answers = pd.concat([table[["cell", *USAGE]] for table in (results.verdicts, results.unjudged)])
+    by_cell = answers.dropna(axis=1, how="all").groupby("cell").sum(min_count=1)
+    return by_cell.reindex(cells.index).groupby(keys, dropna=False).sum(min_count=1)
 
 
 def _chances(judged: "pd.Series[int]", qualifying: "pd.Series[int]", k: int) -> Numbers:

@@ -43,6 +43,8 @@ def _conditions(results: Results, scoring: Scoring) -> Iterator[str]:
         yield f"{label}: {describe(one, ('size', 'device'))}."
         if " + " in (one.device or ""):
             yield f"{label} mixes devices within one run, so its speedups do too."
+    for model in dict.fromkeys(one.model for one in series if " + " in (one.request or "")):
+        yield f"The answers of {model} were asked for in several ways, which its scores mix."
     if varying(series, ["judge_revision"]):
         yield "Revisions of the judge differ in their rules or timing, so each has its own rows."
     if any(one.emulated for one in series):

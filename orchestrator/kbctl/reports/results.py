@@ -1,7 +1,8 @@
 """Merges runs into two tables: what was asked for, and the verdicts that came of it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NotRequired
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kbctl.planning.layouts import level_of
-from kbctl.reports.series import Series
+from kbctl.reports.series import Series, as_sent
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.store import STORED_FIELDS, Run
 from kbharness.errors import UserError
@@ -29,8 +30,14 @@ _SCORED_FIELDS = STORED_FIELDS | {
     "roofline_share": NotRequired[float | None],
     "below_roofline": NotRequired[bool | None],
     "degenerate": NotRequired[bool],
+    "request": NotRequired[str | None],
+    "prompt_tokens": NotRequired[int | None],
+    "completion_tokens": NotRequired[int | None],
+    "cost_usd": NotRequired[float | None],
 }
+USAGE = ("prompt_tokens", "completion_tokens", "cost_usd")
 _MEASURES = (
+    *USAGE,
     "speedup",
     "speedup_over_compiled",
     "allclose_tolerance",
@@ -39,6 +46,7 @@ _MEASURES = (
     "below_roofline",
     "degenerate",
 )
+_asker_of = itemgetter("model", "prompt", "temperature", "top_p")
 _CANDIDATE = ["cell", "sample", "text"]
 _STATUS_CODES = {status: code for code, status in enumerate(Status)}
 
@@ -140,6 +148,8 @@ def _read(run: Run, manifest: Manifest) -> tuple[pd.DataFrame, list[Series]]:
     plan_rows = {cell: number for number, cell in enumerate(cells)}
     place_of = itemgetter("platform", "language", "emulated")
     places, labels, measures = set(), list[int](), list[float | None]()
+    # By who was asked and how, since a turn or platform that has no record yet was asked alike.
+    requests: dict[tuple[Any, ...], set[str]] = defaultdict(set)
     for record in run.rows(_SCORED_FIELDS):
         if (plan_row := plan_rows.get(cell_of(record))) is None:
             raise UserError(
@@ -152,6 +162,8 @@ def _read(run: Run, manifest: Manifest) -> tuple[pd.DataFrame, list[Series]]:
                 f"and its manifest states revision {manifest.judge_revision}."
             )
         places.add((*place_of(record), record.get("device")))
+        if request := record.get("request"):
+            requests[_asker_of(record)].add(request)
         status = _STATUS_CODES[record["status"]]
         labels += plan_row, record["sample"], hash(record["candidate_hash"]), status
         measures += map(record.get, _MEASURES)
@@ -163,7 +175,12 @@ def _read(run: Run, manifest: Manifest) -> tuple[pd.DataFrame, list[Series]]:
     numbers = np.array(measures, dtype=np.float64).reshape(-1, len(_MEASURES))
     table = table.join(pd.DataFrame(numbers, columns=_MEASURES))
     table["position"] = table.index
-    return table, [_series(group, manifest, places) for group in manifest.groups]
+    try:
+        sent = [as_sent(group["model"], requests[_asker_of(group)]) for group in manifest.groups]
+    except (ValueError, AttributeError):
+        raise UserError(f"{run.records_path} has a request that is not a JSON object.") from None
+    pairs = zip(manifest.groups, sent, strict=True)
+    return table, [replace(_series(group, manifest, places), **known) for group, known in pairs]
 
 
 def _series(group: dict[str, Any], manifest: Manifest, places: set[tuple[Any, ...]]) -> Series:

@@ -9,7 +9,7 @@ import pandas as pd
 from kbctl.reports import metrics
 from kbctl.reports.metrics import GEOMEANS, Scoring
 from kbctl.reports.notes import notes
-from kbctl.reports.results import Results
+from kbctl.reports.results import USAGE, Results
 from kbctl.reports.series import ENTRANT_FIELDS, TARGET_FIELDS, target_labels, varying
 
 ABSENT = "-"
@@ -21,6 +21,7 @@ _TITLES = {
     "speedup": "SpeedUp",
     "speedup_over_compiled": "OverCompiled",
     "excluded": "Excluded",
+    "cost_usd": "Cost",
     "geomean_speedup": "Geomean",
     "geomean_over_compiled": "Geomean over compiled",
 }
@@ -86,6 +87,8 @@ def label(value: Any) -> str:
 
 
 def cell(row: dict[Any, Any], column: str, intervals: bool) -> str:
+    if column in USAGE and not pd.isna(amount := row[column]):
+        return f"${amount:,.{2 if amount >= 0.1 else 4}f}" if "cost" in column else f"{amount:,.0f}"
     if f"{column}_low" not in row or pd.isna(row[column]):
         return label(row[column])
     scale, shape, unit = (1, ".3g", "x") if column in GEOMEANS else (100, ".1f", "%")
@@ -99,4 +102,5 @@ def _columns(part: pd.DataFrame) -> list[str]:
     names = list(map(str, part))
     figures = [name for name in names if f"{name}_low" in names and part[name].notna().any()]
     gaps = [name for name in names if name.startswith(("missing", "unjudged", "excluded@"))]
-    return ["tasks", *figures, *(name for name in gaps if part[name].any())]
+    usage = [name for name in USAGE if name in names and part[name].notna().any()]
+    return ["tasks", *figures, *(name for name in gaps if part[name].any()), *usage]

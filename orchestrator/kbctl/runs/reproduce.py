@@ -9,13 +9,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from kbctl.runs.resume import Work
 from kbctl.runs.store import Run
 from kbharness.common.files import read_text
 from kbharness.errors import UserError
+from kbharness.formats.findings import Generation
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
-from kbharness.formats.record import JUDGE_REVISION, Status, text_hash
+from kbharness.formats.record import JUDGE_REVISION, Record, Status, text_hash
 from kbharness.problems.readers import SIZES, builtin_tasks
 
 Row = dict[str, Any]
@@ -42,6 +45,7 @@ class Rerun(Work):
         self._original, self._manifest, self.run = original, original.manifest(), run
         # The original may be a stranger's, so only the user decides what its code may reach.
         self.settings = replace(self._manifest.settings, sandbox=sandbox, allow_read=allow_read)
+        self._verdicts = verdicts(original)
         self._jobs = {job.key: job for job in _jobs(original)}
 
     @property
@@ -50,6 +54,10 @@ class Rerun(Work):
 
     def job(self, key: Key) -> Job:
         return self._jobs[key]
+
+    def receive(self, record: Record) -> Record:
+        generation = msgspec.convert(self._verdicts[record.key], Generation)
+        return replace(record, findings=record.findings.including(generation))
 
     def require_same_run(self) -> None:
         is_original = self.run.manifest_path.samefile(self._original.manifest_path)

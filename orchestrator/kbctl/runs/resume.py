@@ -91,7 +91,8 @@ def resume(work: Work, executor: Executor, observer: Observer) -> None:
 
             def keep(record: Record) -> None:
                 _require_revision(record, manifest)
-                append(work.receive(record))
+                record = work.receive(record)
+                append(record)
                 observer.add(record.status)
 
             work.submit(Resumable(missing, dispatcher, keep))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from kbctl.planning.details import read_details
 from kbctl.planning.plan import Candidate, SweepPlan
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.pinning import in_image
@@ -58,16 +59,18 @@ class Sweep(Work):
 
         if self._generator:
             for row in self.run.rows():
-                self._generator.hear(Key.of(row), row["feedback"])
+                self._generator.hear(row)
             _judge_arrivals(self._generator, session, judge)
         else:
             judge(self._plan.candidates)
 
     def receive(self, record: Record) -> Record:
-        if self._answers.latest[record.key].response.is_truncated():
+        details = read_details(self._answers.latest[record.key].response.details_path)
+        record = replace(record, findings=record.findings.including(details.generation()))
+        if details.truncated:
             record = replace(record, message=f"{_TRUNCATED} {record.message}".strip())
         if self._generator and record.status is not Status.UNJUDGED:
-            self._generator.hear(record.key, record.feedback)
+            self._generator.hear(record.to_dict())
         return record
 
     def final_manifest(self, manifest: Manifest) -> Manifest:

@@ -33,6 +33,7 @@ def command(
     tolerance: options.Tolerance = None,
     concurrency: asking.Concurrency = asking.DEFAULT_CONCURRENCY,
     request_timeout: asking.RequestTimeout = asking.DEFAULT_TIMEOUT,
+    stall_timeout: asking.StallTimeout = asking.DEFAULT_STALL_TIMEOUT,
     retries: asking.Retries = asking.DEFAULT_RETRIES,
     config: options.ConfigFile = None,
     dry_run: Annotated[

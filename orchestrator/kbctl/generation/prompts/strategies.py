@@ -66,6 +66,9 @@ class Prompter:
     def again(self, feedback: str) -> str:
         return _TEMPLATES.get_template("next_turn.jinja").render(feedback=feedback)
 
+    def best_so_far(self, feedback: str) -> str:
+        return _TEMPLATES.get_template("best_turn.jinja").render(feedback=feedback)
+
 
 def find_strategy(name_or_path: str) -> Strategy:
     if name_or_path in BUILT_IN:

@@ -49,6 +49,7 @@ def command(
     target_device: asking.TargetDevice = None,
     concurrency: asking.Concurrency = asking.DEFAULT_CONCURRENCY,
     request_timeout: asking.RequestTimeout = asking.DEFAULT_TIMEOUT,
+    stall_timeout: asking.StallTimeout = asking.DEFAULT_STALL_TIMEOUT,
     retries: asking.Retries = asking.DEFAULT_RETRIES,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
