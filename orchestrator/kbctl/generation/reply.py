@@ -40,7 +40,7 @@ class Reply:
 
 
 def read_reply(chunks: Iterable[bytes]) -> Reply:
-    """Raises BadReply. An error of `chunks` is passed on, unless the answer was complete by then."""
+    """Raises BadReply. An error of `chunks` is passed on, unless the answer was whole by then."""
     parts, body, is_stream = _Parts(), bytearray(), False
     try:
         for line in _lines(chunks):

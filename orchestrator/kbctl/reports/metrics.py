@@ -110,7 +110,7 @@ def passes_as_published(verdicts: pd.DataFrame, scoring: Scoring) -> "pd.Series[
 def _usage(results: Results, cells: pd.DataFrame, keys: list["pd.Series[Any]"]) -> pd.DataFrame:
     """The tokens and cost of each row's answers, judged or not, as far as they are known."""
     answers = pd.concat([table[["cell", *USAGE]] for table in (results.verdicts, results.unjudged)])
-    by_cell = answers.dropna(axis=1, how="all").groupby("cell").sum(min_count=1)
+    by_cell = answers.set_index("cell").dropna(axis=1, how="all").groupby("cell").sum(min_count=1)
     return by_cell.reindex(cells.index).groupby(keys, dropna=False).sum(min_count=1)
 
 
