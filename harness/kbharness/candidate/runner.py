@@ -126,9 +126,9 @@ class Runner:
             case messages.ReleaseCachedMemory():
                 self._caller.device.release_cached_memory()
                 return request.answer(Done())
-            case messages.LoadTask(source, seed):
+            case messages.LoadTask(source, seed, form):
                 models.seed_everything(seed, self._device)
-                self._task = Task.load(source)
+                self._task = Task.load(source, form)
                 return request.answer(Done())
             case messages.StandIn():
                 task = Task.of(probe_task) if request.probe else self._task
@@ -173,9 +173,10 @@ class Runner:
 
     def _precompile(self, call: bool) -> Done:
         with torch.device("meta"):
-            model = vars(self._module)[ENTRY](*self._task.get_init_inputs())
-            for variant in self._task.variants if call else ():
-                model.to("meta")(*variant.get_inputs())
+            task, model_class = self._task, vars(self._module)[ENTRY]
+            model = model_class(*task.get_init_inputs(), **task.get_init_keywords())
+            for variant in task.variants if call else ():
+                models.call_without_data(task, model.to("meta"), list(variant.get_inputs()))
         return Done()
 
     def _check_seal(self) -> Done:

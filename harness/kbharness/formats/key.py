@@ -4,11 +4,38 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from kbharness.errors import UserError, unknown
+
 # Seeds and hashes of released runs derive from these names in this order, so never change it.
 _ALWAYS_ENCODED = (
     *("task", "size", "platform", "language", "model"),
     *("prompt", "temperature", "top_p", "sample", "turn"),
 )
+PRECISIONS = ("fp32", "fp16", "bf16")
+SHAPES = ("task", "varied")
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Form:
+    """The form in which a task is set. The defaults leave it as it is written."""
+
+    precision: str = "fp32"
+    shapes: str = "task"
+    backward: bool = False
+
+    def __post_init__(self) -> None:
+        if self.precision not in PRECISIONS:
+            raise unknown("precision", str(self.precision), PRECISIONS)
+        if self.shapes not in SHAPES:
+            raise unknown("choice of shapes", str(self.shapes), SHAPES)
+        if not isinstance(self.backward, bool):
+            raise UserError(f"backward is true or false, not {self.backward!r}.")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in FORM_FIELDS}
+
+
+FORM_FIELDS = tuple(item.name for item in fields(Form))
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -29,6 +56,10 @@ class Group:
     precision: str = "fp32"
     shapes: str = "task"
     backward: bool = False
+
+    @property
+    def form(self) -> Form:
+        return Form(precision=self.precision, shapes=self.shapes, backward=self.backward)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

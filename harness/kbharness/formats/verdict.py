@@ -82,4 +82,12 @@ class MissingToolchain(Verdict):
         super().__init__(Status.UNJUDGED, message, log)
 
 
+class LeftOut(Verdict):
+    """The task makes no sense in the form that was asked for, so no answer to it is scored."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(Status.UNJUDGED, f"The task is left out. {reason}")
+        self.reason = reason
+
+
 GARBLED = Ruling(Status.RULE_BROKEN, "The candidate interfered with the harness's messages.")

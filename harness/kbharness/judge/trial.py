@@ -15,6 +15,8 @@ from kbharness.formats.messages.judge import JudgeCandidate
 from kbharness.formats.record import Status, Timing
 from kbharness.formats.response import ENTRY
 from kbharness.formats.verdict import OutOfMemory, Ruling, Verdict
+from kbharness.judge.inputs.cotangents import completion
+from kbharness.judge.inputs.draws import Draws
 from kbharness.judge.inputs.weights import Weights
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.link.exchange import Exchange
@@ -71,12 +73,17 @@ class Trial:
     def builds_on_host(self) -> bool:
         return self.weights.on_host or self.device.torch_device == torch.get_default_device()
 
+    def add_cotangents(self, draws: Draws, reference: Reference) -> None:
+        """If this variant has a backward pass, have each draw end with its cotangents."""
+        model, aside = reference.model, reference.aside
+        draws.complete = completion(self.task, self.variant, self.device, model, aside)
+
     def load_task(self, reference: Reference) -> None:
         """Import the task in the candidate's process, and calibrate while it can be trusted."""
         # The time limit must be one that the reference itself does not come near.
         generous = math.ceil(3 * reference.slowest_step)
         self.conversation.timeout = max(self.conversation.timeout, generous)
-        self.exchange.ask(LoadTask(self.job.task_source, self.harness.seed("import")))
+        self.exchange.ask(LoadTask(self.task.source, self.harness.seed("import"), self.task.form))
         if self.is_timed:
             with self.harness.timing_lock():
                 self.exchange.calibrate()

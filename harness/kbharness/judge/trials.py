@@ -51,7 +51,8 @@ class Trials:
     def _judge_variants(self) -> Judgement:
         """The first variant that fails gives the verdict. Otherwise the last gives the findings."""
         seed_everything(self._harness.seed("import"), self._device)
-        task, results = Task.load(self._job.task_source), []
+        job, results = self._job, []
+        task = Task.load(job.task_source, job.key.form, self._harness.seed("shapes"))
         for variant in task.variants:
             weights, ruling, outcome = self._try_weights(task, variant)
             status, calls = ruling.status, outcome.accuracy.checked_calls

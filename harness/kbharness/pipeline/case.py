@@ -15,7 +15,7 @@ from kbharness.formats.findings import Environment
 from kbharness.formats.job import Job
 from kbharness.formats.messages import Garbled
 from kbharness.formats.messages.build import BuildResult
-from kbharness.formats.messages.candidate import Ready, SetUp
+from kbharness.formats.messages.candidate import LoadTask, Ready, SetUp
 from kbharness.formats.messages.judge import BuildLedger, JudgeCandidate, Judgement
 from kbharness.formats.record import Findings, Record, Status
 from kbharness.formats.response import ENTRY
@@ -122,7 +122,7 @@ class Case:
             precompile(
                 conversation,
                 self._builds,
-                self.job.task_source,
+                LoadTask(self.job.task_source, seed=0, form=self.job.key.form),
                 self._versions,
                 self._settings.build_only,
             )

@@ -37,7 +37,7 @@ def cost_of(task_source: str) -> Cost:
     counter = Counter()
     with torch.no_grad(), torch.device("meta"):
         task = Task.load(task_source)
-        model = task.model_class(*task.get_init_inputs())
+        model = task.model_class(*task.get_init_inputs(), **task.get_init_keywords())
         inputs = list(task.variants[0].get_inputs())
         with _Shortcuts(counter), counter:
             return counter.cost(model, inputs, model(*inputs))

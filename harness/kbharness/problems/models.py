@@ -14,6 +14,7 @@ from kbharness.common.nested import plain
 from kbharness.compat.tensors import module_attributes
 from kbharness.platforms import Device
 from kbharness.problems.task import Task
+from kbharness.problems.variants.gradients import Requests
 
 
 def seed_everything(seed: int, device: Device | None) -> None:
@@ -29,13 +30,21 @@ def construct(
 ) -> Any:
     """Weights are drawn on the device, which is far quicker, unless `on_host`."""
     seed_everything(seed, device)
-    arguments = task.get_init_inputs()
+    arguments, keywords = task.get_init_inputs(), task.get_init_keywords()
     seed_everything(seed, device)
     place = device.torch_device
     arguments = [item.to(place) if isinstance(item, torch.Tensor) else item for item in arguments]
     with nullcontext() if on_host or device.hosted else torch.device(place):
-        model = model_class(*arguments)
-    return model.to(place) if isinstance(model, torch.nn.Module) else model
+        model = model_class(*arguments, **keywords)
+    return task.adapt(model.to(place) if isinstance(model, torch.nn.Module) else model)
+
+
+def call_without_data(task: Task, model: Any, inputs: list[Any]) -> None:
+    """Call a model on the meta device in the task's form, so that it compiles its kernels."""
+    model = task.adapt(model)
+    if task.form.backward:
+        inputs = [*inputs, Requests(model, marked=()).for_layout(inputs)()]
+    model(*inputs)
 
 
 def drew_on_host(seed: int) -> bool:

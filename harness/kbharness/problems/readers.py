@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -11,10 +11,13 @@ from pathlib import Path
 from kbharness.common.files import read_text
 from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
+from kbharness.formats.key import Form
+from kbharness.problems.sizes import VARIED_SIZES
 
 SIZES = ("small", "full")
 _SIZED_LINE = re.compile(r"^(\w[\w, ]* = )(.+?)  # small: (.+)$", re.MULTILINE)
 _REQUIRED = ("Model", "get_inputs", "get_init_inputs")
+_GROUPS = "get_input_groups"
 
 
 @dataclass(frozen=True)
@@ -25,21 +28,33 @@ class TaskFile:
     category: str
     path: Path
     builtin: bool = False
+    # Whether its source is to state the ranges of the sizes that vary.
+    varied: bool = False
 
     def source(self, size: str) -> str:
         """The text that is shown to a model and judged. An outside task has one size."""
         text = read_text(self.path)
         if self.builtin:
-            return _SIZED_LINE.sub(r"\1\3" if size == "small" else r"\1\2", text)
-        self._check(text)
+            text = _SIZED_LINE.sub(r"\1\3" if size == "small" else r"\1\2", text)
+        else:
+            self._check(text)
+        if self.varied and not (VARIED_SIZES in text or _GROUPS in text):
+            raise UserError(
+                f"--shapes varied needs to know which sizes of {self.name} may vary. "
+                f"Define {VARIED_SIZES} or {_GROUPS}() in {self.path}."
+            )
         return text
+
+    def in_form(self, form: Form) -> "TaskFile":
+        return replace(self, varied=form.shapes == "varied")
 
     def _check(self, text: str) -> None:
         try:
             ast.parse(text)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise UserError(f"The task {self.path} is not valid Python: {error}.") from error
-        if missing := [name for name in _REQUIRED if not re.search(rf"\b{name}\b", text)]:
+        required = (name for name in _REQUIRED if name != "get_inputs" or _GROUPS not in text)
+        if missing := [name for name in required if not re.search(rf"\b{name}\b", text)]:
             raise UserError(f"{self.path} is not a task: it lacks {', '.join(missing)}.")
 
 

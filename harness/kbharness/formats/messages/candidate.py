@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from kbharness.formats.key import Form
 from kbharness.formats.messages import Done, Message, Request
 from kbharness.formats.messages.outline import Outline
 
@@ -46,6 +47,7 @@ class LoadTask(Request[Done], frozen=True):
 
     source: str
     seed: int
+    form: Form = Form()
 
 
 class StandIn(Request[Done], frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from kbharness.common.nested import tensors
 from kbharness.compat.tensors import map_leaves, map_tensors
+from kbharness.judge.inputs.cotangents import Completion
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
 from kbharness.problems.task import Variant
@@ -45,8 +46,14 @@ class Draws:
         self.random_calls = 0
         # Set for tasks whose result would otherwise depend on the order of colliding writes.
         self.distinct_integers = False
+        # Set for a backward pass, whose calls take cotangents as well.
+        self.complete: Completion | None = None
 
     def draw(self, variation: Variation, seed: int) -> list[Any]:
+        inputs = self._varied(variation, seed)
+        return self.complete(inputs, seed) if self.complete else inputs
+
+    def _varied(self, variation: Variation, seed: int) -> list[Any]:
         inputs = self._draw(variation, seed)
         is_varied = variation.signed or variation.scale != 1
         if not is_varied or all(tensor.is_floating_point() for tensor in tensors(inputs)):

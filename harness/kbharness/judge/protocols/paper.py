@@ -29,6 +29,7 @@ def _check_and_time(trial: Trial, tally: Tally) -> Timing | None:
     with trial.stopwatch("reference"):
         reference = Reference(trial.task, trial.device, seeds("weights"), on_host=True)
         draws = Draws(trial.variant, trial.device)
+        trial.add_cotangents(draws, reference)
         reference.study(draws.draw(TASK_INPUTS, seeds("study")))
     with trial.stopwatch("check"):
         for index in range(_DRAWS):

@@ -45,6 +45,7 @@ def _responsive_reference(trial: Trial, draws: Draws) -> Reference:
     def studied(attempt: int) -> Reference:
         seed = seeds("weights", attempt)
         reference = Reference(trial.task, trial.device, seed, trial.weights.on_host)
+        trial.add_cotangents(draws, reference)
         reference.study(draws.draw(TASK_INPUTS, seeds("study")))
         return reference
 

@@ -17,18 +17,19 @@ _MAX_JIT_CACHE_BYTES = 2**26
 def precompile(
     conversation: Conversation,
     builds: CandidateBuilds,
-    task_source: str,
+    task: LoadTask,
     versions: dict[str, str],
     build_only: bool,
 ) -> None:
     """Raises the verdict if it needs no device to confirm it."""
     if not builds.language.jit_cache:
-        _run(conversation, builds, task_source, build_only)
+        _run(conversation, builds, task, build_only)
         return
     # This process never sees an input, so unlike the real run's, its files are safe to keep.
     service = builds.service
+    task_identity = f"{task.form}\n{task.source}"
     key = service.jit_key(
-        builds.code, task_source, builds.architecture, conversation.emulated, versions
+        builds.code, task_identity, builds.architecture, conversation.emulated, versions
     )
     earlier = service.recall(key)
     builds.was_cached[key] = earlier is not None
@@ -36,7 +37,7 @@ def precompile(
         raise CompileError(*json.loads(earlier.log))
     try:
         jit_cache = earlier.library if earlier else b""
-        is_responsive = _run(conversation, builds, task_source, build_only, jit_cache)
+        is_responsive = _run(conversation, builds, task, build_only, jit_cache)
     except CompileError as error:
         # An extension's failure is cached under its own key, and a time-out is not cached at all.
         if builds.summary.build_path is None and not error.is_timeout:
@@ -51,14 +52,14 @@ def precompile(
 def _run(
     conversation: Conversation,
     builds: CandidateBuilds,
-    task_source: str,
+    task: LoadTask,
     build_only: bool,
     jit_cache: bytes = b"",
 ) -> bool:
     """Returns whether the process can take another request."""
     importing = True
     try:
-        conversation.ask(LoadTask(task_source, seed=0))
+        conversation.ask(task)
         if not conversation.ask(Load(builds.code, seed=0, blob=jit_cache)).defined:
             raise Verdict(Status.NO_CODE, f"Running the code does not define {ENTRY}.")
         importing = False

@@ -1,0 +1,53 @@
+"""Decides whether a variant has a backward pass, and draws the cotangents for it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import torch
+
+from kbharness.common.nested import tensors
+from kbharness.formats.verdict import LeftOut
+from kbharness.platforms import Device
+from kbharness.problems.models import seed_everything
+from kbharness.problems.task import Task, Variant
+from kbharness.problems.variants import gradients
+
+# Takes a draw and its seed, and returns the inputs of the call.
+Completion = Callable[[list[Any], int], list[Any]]
+
+
+def completion(
+    task: Task, variant: Variant, device: Device, model: Any, aside: Callable[[], Any]
+) -> Completion | None:
+    """None for a forward pass alone. Calls of `model` inside `aside()` must leave no trace."""
+    if not isinstance(model, gradients.Differentiated):
+        return None
+    marked = _marked_inputs(variant, device) if gradients.may_mark_inputs(task.source) else []
+    if not (marked or task.form.backward):
+        return None
+    requests = gradients.Requests(model, marked)
+
+    def complete(inputs: list[Any], seed: int) -> list[Any]:
+        try:
+            with aside():
+                draw = requests.for_layout(inputs)
+        except gradients.NoGradient as error:
+            raise LeftOut(str(error)) from None
+        # With the inputs' own seed, a cotangent would equal an input of its shape.
+        seed_everything(seed + 1, device)
+        return [*inputs, draw()]
+
+    return complete
+
+
+def _marked_inputs(variant: Variant, device: Device) -> list[int]:
+    def marked() -> list[int]:
+        with torch.enable_grad():
+            inputs = tensors(list(variant.get_inputs()))
+        return [position for position, tensor in enumerate(inputs) if tensor.requires_grad]
+
+    # Drawing on the device is far quicker, but not every task's code allows it.
+    with suppress(TypeError, RuntimeError), torch.device(device.torch_device):
+        return marked()
+    return marked()

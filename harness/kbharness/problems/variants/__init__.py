@@ -1,0 +1,1 @@
+"""The forms that a task can take: its precisions, its shapes and its backward pass."""

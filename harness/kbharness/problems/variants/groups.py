@@ -1,0 +1,108 @@
+"""The groups of inputs of a task that defines `get_input_groups`.
+
+A group is a list of inputs, or a function that makes one. A task that returns lists makes all of
+them whenever one is needed, so the random numbers that only other groups use are skipped.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from kbharness.common.nested import tensors
+
+GetInputs = Callable[[], Iterable[Any]]
+
+_RANDOM = (torch.rand, torch.randn)
+# Values that leave through these could decide anything.
+_READS = {"item", "tolist", "numpy", "__bool__", "__int__", "__float__", "__index__", "__array__"}
+
+
+def named_groups(get_groups: Callable[[], Iterable[Any]]) -> Iterator[tuple[str, GetInputs]]:
+    """Each group's name, and a function that draws it anew."""
+    survey, groups = _Survey(), None
+    with suppress(Exception), survey:
+        groups = list(get_groups())
+    can_skip = groups is not None and not survey.reads_values
+    if groups is None or not can_skip:
+        groups = list(get_groups())
+    if not groups:
+        raise ValueError("get_input_groups() returns no group")
+    for index, group in enumerate(groups):
+        if callable(group):
+            yield _name(index, getattr(group, "keywords", {})), group
+        elif can_skip:
+            draw = partial(_draw_one, get_groups, index, survey.calls, survey.sources(group))
+            yield _name(index, {}), draw
+        else:
+            yield _name(index, {}), partial(_group, get_groups, index)
+
+
+def _name(index: int, arguments: dict[str, Any]) -> str:
+    sizes = ", ".join(f"{name}={value}" for name, value in arguments.items() if type(value) is int)
+    return f"group {index} ({sizes})" if sizes else f"group {index}"
+
+
+def _group(get_groups: Callable[[], Iterable[Any]], index: int) -> Any:
+    return list(get_groups())[index]
+
+
+def _draw_one(
+    get_groups: Callable[[], Iterable[Any]], index: int, calls: list[str], needed: frozenset[int]
+) -> Any:
+    with suppress(Exception), _Skipping(needed) as skipping:
+        group = _group(get_groups, index)
+        # A task that draws its sizes makes other calls each time.
+        if skipping.calls == calls:
+            return group
+    return _group(get_groups, index)
+
+
+class _Skipping(TorchFunctionMode):
+    """Leaves the memory of each random call unfilled, except for the calls that are needed."""
+
+    def __init__(self, needed: frozenset[int] = frozenset()) -> None:
+        super().__init__()
+        self._needed = needed
+        self.calls: list[str] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func not in _RANDOM:
+            return func(*args, **kwargs)
+        self.calls.append(f"{func.__name__}{args}{kwargs.get('size')}")
+        if len(self.calls) - 1 in self._needed:
+            return func(*args, **kwargs)
+        return torch.empty(*args, **{key: kwargs[key] for key in kwargs.keys() - {"generator"}})
+
+
+class _Survey(_Skipping):
+    """Skips every random call, and follows which of them each piece of memory depends on."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reads_values = False
+        # By address. Memory that is used again inherits more than it needs, which is harmless.
+        self._sources: dict[int, frozenset[int]] = {}
+
+    def sources(self, value: Any) -> frozenset[int]:
+        found = (self._sources.get(_address(tensor), ()) for tensor in tensors(value))
+        return frozenset[int]().union(*found)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = super().__torch_function__(func, types, args, kwargs)
+        if func in _RANDOM:
+            self._sources[_address(result)] = frozenset([len(self.calls) - 1])
+        elif sources := self.sources([args, kwargs]):
+            self.reads_values |= getattr(func, "__name__", "") in _READS
+            changed = args[0] if func is torch.Tensor.__setitem__ else result
+            for tensor in tensors(changed):
+                self._sources[_address(tensor)] = sources
+        return result
+
+
+def _address(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
