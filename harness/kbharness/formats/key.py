@@ -34,6 +34,12 @@ class Form:
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in FORM_FIELDS}
 
+    def phrases(self) -> list[str]:
+        """A few words on each field that is not at its default."""
+        words = (self.precision, f"{self.shapes} shapes", "backward")
+        pairs = zip(words, self.to_dict().values(), Form().to_dict().values(), strict=True)
+        return [phrase for phrase, value, default in pairs if value != default]
+
 
 FORM_FIELDS = tuple(item.name for item in fields(Form))
 

@@ -104,6 +104,8 @@ class Findings(
 
     weights: str | None = None
     follows_weights: bool | None = None
+    # The task makes no sense in this form, as when it overflows, so the answer is unjudged.
+    left_out: bool = False
     variants: list[VariantResult] | None = None
     log: str = ""
     stage_seconds: dict[str, float] = field(default_factory=dict)
@@ -135,6 +137,10 @@ class Record:
     def __post_init__(self) -> None:
         if self.timing and (self.status is not Status.PASSED or self.findings.emulated):
             raise ValueError(f"{self.key.task}: only a pass on a real device has a timing")
+
+    @property
+    def may_be_retried(self) -> bool:
+        return self.status is Status.UNJUDGED and not self.findings.left_out
 
     @property
     def feedback(self) -> str:

@@ -17,6 +17,7 @@ class Ruling:
     killed_from_outside: bool = False
     # The candidate could not allocate, which is its own fault only if the device had room.
     out_of_memory: bool = False
+    left_out: bool = False
 
 
 class Verdict(Exception):
@@ -87,7 +88,10 @@ class LeftOut(Verdict):
 
     def __init__(self, reason: str) -> None:
         super().__init__(Status.UNJUDGED, f"The task is left out. {reason}")
-        self.reason = reason
+
+    @property
+    def ruling(self) -> Ruling:
+        return Ruling(self.status, self.message, left_out=True)
 
 
 GARBLED = Ruling(Status.RULE_BROKEN, "The candidate interfered with the harness's messages.")

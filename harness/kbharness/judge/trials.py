@@ -62,6 +62,8 @@ class Trials:
                 )
             )
             if status is not Status.PASSED:
+                if len(task.variants) > 1:
+                    ruling = replace(ruling, message=f"On {variant.name}: {ruling.message}")
                 break
         findings = Findings(
             weights=weights.name,

@@ -225,6 +225,7 @@ class Case:
         findings = replace(
             found.including(environment, self._builds.summary),
             log=log,
+            left_out=ruling.left_out,
             stage_seconds=self._stopwatch.seconds | found.stage_seconds,
         )
         timing = judgement.timing if judgement else None

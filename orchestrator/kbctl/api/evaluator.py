@@ -15,7 +15,7 @@ from kbctl.scheduling.executors.local import Local
 from kbctl.scheduling.queue import JobEvaluator, Retry
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import Job
-from kbharness.formats.key import Key
+from kbharness.formats.key import Form, Key
 from kbharness.formats.record import Record, Status
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
@@ -32,6 +32,9 @@ class Evaluator(JobEvaluator, BaseEvaluator):
         languages: Sequence[str] = (),
         task_dir: str | Path | None = None,
         size: str | None = None,
+        precision: str = "fp32",
+        shapes: str = "task",
+        backward: bool = False,
         protocol: str = "strict",
         tolerance: float | None = None,
         timeout: float | None = None,
@@ -46,6 +49,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
         if size not in (None, *SIZES):
             raise unknown("size", str(size), SIZES)
         self.platform = platform
+        self.form = Form(precision=precision, shapes=shapes, backward=backward)
         self._platform, self._size = PLATFORMS[platform], size
         self._tasks = catalog.available(Path(task_dir) if task_dir else None)
         self.languages = [LANGUAGES[name].name for name in languages] or _installed(platform)
@@ -92,7 +96,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
         task = self._task(answer)
         size = catalog.size_for(task, self._platform, self._size)
         key = self._key(task.name, size, self._language(answer), answer.model)
-        source = task.source(size)
+        source = task.in_form(self.form).source(size)
         return Job(key=key, category=task.category, task_source=source, response=answer.response)
 
     def _key(self, task: str, size: str, language: str, model: str) -> Key:
@@ -103,6 +107,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
             language=language,
             model=model,
             sample=next(self._samples),
+            **self.form.to_dict(),
         )
 
     def _task(self, answer: Answer) -> TaskFile:

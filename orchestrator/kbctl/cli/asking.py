@@ -12,6 +12,7 @@ from kbctl.planning.layouts import stated_settings
 from kbctl.planning.plan import SweepSelection
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
+from kbharness.formats.key import Form
 
 if TYPE_CHECKING:
     from kbctl.generation.generator import Generator
@@ -69,10 +70,10 @@ StallTimeout = Annotated[
 Retries = Annotated[int, typer.Option(min=0, help="After a rate limit, outage or timeout.")]
 
 
-def prompter(strategy: str, settings: Settings, device: str | None) -> "Prompter":
+def prompter(strategy: str, settings: Settings, device: str | None, form: Form) -> "Prompter":
     from kbctl.generation.prompts.strategies import Prompter, find_strategy
 
-    return Prompter(find_strategy(strategy), settings.protocol, settings.tolerance, device)
+    return Prompter(find_strategy(strategy), settings.protocol, settings.tolerance, device, form)
 
 
 def generator(
@@ -101,7 +102,9 @@ def generator(
     order = Order(
         models=models,
         selection=selection,
-        prompter=prompter(flags["prompt"], settings, flags["target_device"]),
+        prompter=prompter(
+            flags["prompt"], settings, flags["target_device"], selection.form_for(folder)
+        ),
         samples=flags["samples"],
         turns=flags.get("turns", 1),
         temperature=temperature,

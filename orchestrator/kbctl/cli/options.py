@@ -21,6 +21,31 @@ class SizeName(StrEnum):
     FULL = "full"
 
 
+class PrecisionName(StrEnum):
+    """The floating types that a task can be cast to."""
+
+    FP32 = "fp32"
+    FP16 = "fp16"
+    BF16 = "bf16"
+
+
+class ShapesName(StrEnum):
+    """The shapes that a task can be judged on."""
+
+    TASK = "task"
+    VARIED = "varied"
+
+
+def form_flags(precision: str | None, shapes: str | None, backward: bool | None) -> dict[str, Any]:
+    """The fields of a `Form` that the user has set."""
+    given = {
+        "precision": precision and str(precision),
+        "shapes": shapes and str(shapes),
+        "backward": backward,
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
 def split(names: str | None) -> list[str]:
     """A comma-separated option as a list, without blanks or repeats."""
     return list(dict.fromkeys(filter(None, map(str.strip, (names or "").split(",")))))
@@ -88,6 +113,18 @@ def _positive(value: float | None) -> float | None:
 Size = Annotated[
     SizeName | None,
     typer.Option(help="Size of built-in tasks. Default: small on cpu, full elsewhere."),
+]
+Precision = Annotated[
+    PrecisionName | None,
+    typer.Option(help="Cast floating inputs and weights. Default: fp32, which casts nothing."),
+]
+Shapes = Annotated[
+    ShapesName | None,
+    typer.Option(help="With varied, judge on further shapes as well. Default: task."),
+]
+Backward = Annotated[
+    bool | None,
+    typer.Option("--backward/--no-backward", help="Check and time the gradients as well."),
 ]
 Protocol = Annotated[
     ProtocolName, typer.Option(help="strict, or the rule that the paper published.")

@@ -8,7 +8,7 @@ from kbctl.planning.language_detection import languages_on
 from kbctl.scheduling.executors import EXECUTORS, Workload
 from kbctl.scheduling.queue import judge_all
 from kbharness.formats.job import Job
-from kbharness.formats.key import Key
+from kbharness.formats.key import Form, Key
 from kbharness.formats.record import Record
 from kbharness.platforms import Platform
 from kbharness.problems.readers import TaskFile
@@ -42,6 +42,7 @@ def audit(
     size: str | None,
     sandbox: bool,
     allow_read: Iterable[str] = (),
+    form: Form = Form(),
 ) -> Iterator[Record]:
     """Judges under strict with the own-work rule off. Each record's model names its answer."""
     native = (
@@ -63,11 +64,12 @@ def audit(
                     platform=platform.name,
                     language=language,
                     model=answer,
+                    **form.to_dict(),
                 )
                 yield Job(
                     key=key,
                     category=task.category,
-                    task_source=task.source(chosen),
+                    task_source=task.in_form(form).source(chosen),
                     response=ANSWERS[answer],
                 )
 

@@ -12,6 +12,7 @@ from kbctl.planning.details import for_the_model, read_details
 from kbctl.planning.layouts import SETTINGS_FILE, Response, folder_name, stated_settings
 from kbharness.common.files import MAX_TEXT_BYTES, locked, write_atomically
 from kbharness.errors import UserError
+from kbharness.formats.key import Form
 
 _NOT_ASKED = "The model has not been asked yet."
 
@@ -25,7 +26,7 @@ def merged_settings(folder: Path, wanted: dict[str, Any]) -> dict[str, Any]:
                 "Choose another --out."
             )
         return wanted
-    sizes = stated.get("sizes", {})
+    sizes, stated = stated.get("sizes", {}), Form().to_dict() | stated
     pairs = [(name, stated.get(name), wanted[name]) for name in wanted if name != "sizes"]
     pairs += [(f"{one} size", sizes.get(one, size), size) for one, size in wanted["sizes"].items()]
     for name, before, now in pairs:

@@ -36,7 +36,8 @@ class Order:
 
     @cached_property
     def tasks(self) -> dict[str, TaskFile]:
-        return catalog.select(catalog.available(self.selection.task_dir), self.selection.tasks)
+        tasks = catalog.select(catalog.available(self.selection.task_dir), self.selection.tasks)
+        return {name: task.in_form(self.prompter.form) for name, task in tasks.items()}
 
     @cached_property
     def targets(self) -> dict[str, Platform]:
@@ -83,6 +84,7 @@ class Order:
             "tolerance": prompter.tolerance,
             "target_device": prompter.device,
             "sizes": self.sizes,
+            **prompter.form.to_dict(),
         }
 
     def plan(self, folder: Path) -> SweepPlan:
@@ -102,6 +104,7 @@ class Order:
                 top_p=self.top_p,
                 sample=sample,
                 turn=turn,
+                **self.prompter.form.to_dict(),
             )
             for turn, task, language, sample, model in combinations
         )

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from kbharness.common.files import read_text
 from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
-from kbharness.formats.key import Key
+from kbharness.formats.key import FORM_FIELDS, Form, Key
 from kbharness.problems.readers import SIZES
 
 SETTINGS_FILE = "settings.json"
@@ -202,6 +202,11 @@ def _setting(name: str, value: Any) -> Any:
         return float(value)
     if name == "size" and value not in SIZES:
         raise ValueError(f"a size is {' or '.join(SIZES)}, not {value!r}")
+    if name in FORM_FIELDS:
+        try:
+            Form(**{name: value})
+        except UserError as error:
+            raise ValueError(str(error).rstrip(".")) from None
     if name == "sizes":
         return {language: _setting("size", size) for language, size in dict(value).items()}
     return str(value) if name == "prompt" else value

@@ -13,10 +13,10 @@ from kbctl.planning.language_detection import (
     marked_language,
     require_pair,
 )
-from kbctl.planning.layouts import Problem, Response, find_responses, level_of
+from kbctl.planning.layouts import Problem, Response, find_responses, level_of, stated_settings
 from kbharness.common.files import read_text
 from kbharness.errors import UserError, unknown
-from kbharness.formats.key import Key
+from kbharness.formats.key import FORM_FIELDS, Form, Key
 from kbharness.formats.record import text_hash
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS
@@ -61,6 +61,13 @@ class SweepSelection:
     tasks: list[str] = field(default_factory=list)
     task_dir: Path | None = None
     size: str | None = None
+    # The fields of a `Form` that were asked for.
+    form: dict[str, Any] = field(default_factory=dict)
+
+    def form_for(self, responses: Path) -> Form:
+        """What is left unsaid follows the prompts that the folder's responses were asked with."""
+        stated = stated_settings(responses)
+        return Form(**{name: stated[name] for name in FORM_FIELDS if name in stated} | self.form)
 
 
 def plan_sweep(folder: Path, selection: SweepSelection) -> SweepPlan:
@@ -69,6 +76,8 @@ def plan_sweep(folder: Path, selection: SweepSelection) -> SweepPlan:
     known = catalog.available(selection.task_dir)
     tasks = catalog.select(known, selection.tasks)
     responses = find_responses(folder)
+    form = selection.form_for(folder)
+    tasks = {name: task.in_form(form) for name, task in tasks.items()}
     problems = _numbered(known)
     guesses = _guess_languages(responses, languages)
     candidates: dict[Key, Candidate] = {}
@@ -85,7 +94,7 @@ def plan_sweep(folder: Path, selection: SweepSelection) -> SweepPlan:
         for platform in platforms:
             if LANGUAGES[language].runs_on(platform.name):
                 size = catalog.size_for(task, platform, selection.size or response.size)
-                key = _key(response, task.name, size, platform.name, language)
+                key = _key(response, task.name, size, platform.name, language, form)
                 if key in candidates:
                     twin = candidates[key].response.path
                     raise UserError(f"{twin} and {response.path} are the same sample. Keep one.")
@@ -101,7 +110,7 @@ def plan_sweep(folder: Path, selection: SweepSelection) -> SweepPlan:
     return SweepPlan(tasks, list(candidates.values()), skipped, source=folder)
 
 
-def _key(response: Response, task: str, size: str, platform: str, language: str) -> Key:
+def _key(response: Response, task: str, size: str, platform: str, language: str, form: Form) -> Key:
     return Key(
         task=task,
         size=size,
@@ -113,6 +122,7 @@ def _key(response: Response, task: str, size: str, platform: str, language: str)
         top_p=response.top_p,
         sample=response.sample,
         turn=response.turn,
+        **form.to_dict(),
     )
 
 

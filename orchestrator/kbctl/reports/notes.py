@@ -58,13 +58,16 @@ def _conditions(results: Results, scoring: Scoring) -> Iterator[str]:
 def _gaps(cells: pd.DataFrame, repeats: int) -> Iterator[str]:
     if cells["missing"].any():
         yield f"Missing answers count as failures: {cells['missing'].sum()}."
-    if cells["unjudged"].any():
+    if unjudged := cells["unjudged"][~cells["left_out"]].sum():
         yield (
-            f"Unjudged answers count neither way: {cells['unjudged'].sum()}. "
+            f"Unjudged answers count neither way: {unjudged}. "
             "A task that they leave with fewer than k samples is excluded at k."
         )
-    if cells["degenerate"].any():
-        names = _some(cells["task"][cells["degenerate"]])
+    if cells["left_out"].any():
+        names = ", ".join(sorted(set(cells["task"][cells["left_out"]])))
+        yield f"Left out, as they overflow, have no gradient or do not run in this form: {names}."
+    if (constant := cells["degenerate"] & ~cells["left_out"]).any():
+        names = _some(cells["task"][constant])
         yield f"Left out of strict runs, as their output ignores their input: {names}."
     if repeats:
         yield f"Repeated verdicts on one candidate, of which only the first counts: {repeats}."

@@ -15,7 +15,7 @@ from kbctl.reports.series import Series, as_sent
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.store import STORED_FIELDS, Run
 from kbharness.errors import UserError
-from kbharness.formats.key import GROUP_FIELDS
+from kbharness.formats.key import FORM_FIELDS, GROUP_FIELDS
 from kbharness.formats.record import Status
 
 # All that scores need of a record. Skipping the rest is what makes large runs quick.
@@ -34,6 +34,7 @@ _SCORED_FIELDS = STORED_FIELDS | {
     "prompt_tokens": NotRequired[int | None],
     "completion_tokens": NotRequired[int | None],
     "cost_usd": NotRequired[float | None],
+    "left_out": NotRequired[bool],
 }
 USAGE = ("prompt_tokens", "completion_tokens", "cost_usd")
 _MEASURES = (
@@ -45,6 +46,7 @@ _MEASURES = (
     "roofline_share",
     "below_roofline",
     "degenerate",
+    "left_out",
 )
 _asker_of = itemgetter("model", "prompt", "temperature", "top_p")
 _CANDIDATE = ["cell", "sample", "text"]
@@ -102,8 +104,9 @@ def load(folders: Iterable[Path]) -> Results:
     plan["answer_set"] = plan["answer_set"].factorize()[0]
     _require_one_source(plan)
     # One record that finds a task degenerate takes it out of every model's strict scores.
-    found = plan["task_hash"].loc[records["plan_row"][records.pop("degenerate") == 1]]
-    plan["degenerate"] |= plan["strict"] & plan["task_hash"].isin(found)
+    plan["degenerate"] |= plan["strict"] & _marked(plan, records, "degenerate")
+    plan["left_out"] = _marked(plan, records, "left_out")
+    plan["degenerate"] |= plan["left_out"]
     for name in ("cell", "answer_set"):
         records[name] = plan[name].to_numpy()[records["plan_row"]]
     # Verdicts first, so that one always outranks an `unjudged` record of the same candidate.
@@ -119,6 +122,12 @@ def load(folders: Iterable[Path]) -> Results:
     return Results(runs, list(series), cells, verdicts, repeats, distinct[~is_verdict])
 
 
+def _marked(plan: pd.DataFrame, records: pd.DataFrame, flag: str) -> "pd.Series[bool]":
+    """The rows whose task has this flag in any record, in the same form. Drops the flag."""
+    forms = plan["task_hash"] + plan["form"]
+    return forms.isin(forms.loc[records["plan_row"][records.pop(flag) == 1]])
+
+
 def _planned(manifest: Manifest, series_ids: list[int]) -> pd.DataFrame:
     strict = manifest.settings.protocol == "strict"
     levels = {task["category"]: level_of(task["category"]) for task in manifest.tasks.values()}
@@ -130,6 +139,7 @@ def _planned(manifest: Manifest, series_ids: list[int]) -> pd.DataFrame:
             "level": levels[task["category"]],
             "task_hash": task["hashes"][group["size"]],
             "strict": strict,
+            "form": repr([group[name] for name in FORM_FIELDS]),
             "degenerate": strict and group["size"] in task["degenerate"],
             "asked": group["samples"],
             "present": group["answers"].get(name, 0),
@@ -210,7 +220,7 @@ def _require_one_source(plan: pd.DataFrame) -> None:
 
 def _cells(plan: pd.DataFrame, records: pd.DataFrame, distinct: pd.DataFrame) -> pd.DataFrame:
     """Runs of the same answers count once. Runs of other answers add their samples."""
-    described = ["series", "task", "category", "level", "task_hash", "degenerate"]
+    described = ["series", "task", "category", "level", "task_hash", "degenerate", "left_out"]
     cells = plan.groupby("cell")[described].first()
     sets = plan.drop_duplicates(["cell", "answer_set"])
     per_set = records.drop_duplicates([*_CANDIDATE, "answer_set"])

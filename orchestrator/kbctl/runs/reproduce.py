@@ -121,4 +121,4 @@ def _by_hash(folder: Path) -> dict[str, str]:
 
 def _is_built_in(key: Key, source: str) -> bool:
     task = builtin_tasks().get(key.task)
-    return task is not None and key.size in SIZES and task.source(key.size) == source
+    return bool(task and key.size in SIZES and task.in_form(key.form).source(key.size) == source)

@@ -15,7 +15,7 @@ from kbctl.scheduling.executors.base import Executor, Workers, Workload
 from kbharness.errors import UserError
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
-from kbharness.formats.record import Record, Status
+from kbharness.formats.record import Record
 
 MAX_ATTEMPTS = 2
 # Workers that cannot be interrupted, as when a cluster is down, must not hold up Ctrl-C.
@@ -169,7 +169,7 @@ class JobEvaluator:
         with self._lock:
             if not (request := self._unanswered.pop(key, None)):
                 return
-            if record.status is Status.UNJUDGED and may_retry:
+            if record.may_be_retried and may_retry:
                 self._unanswered[key] = replace(request, attempt=record.attempt + 1)
                 if self._retry is Retry.LAST:
                     self._put_off.add(key)

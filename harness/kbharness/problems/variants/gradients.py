@@ -1,7 +1,7 @@
 """Makes a forward and backward pass look like one forward pass, whose outputs include gradients.
 
-The judge appends a request to each call's inputs. It holds the cotangents, so they are drawn outside
-the timed call and cross to the candidate like any other input.
+The judge appends a request to each call's inputs. It holds the cotangents, so they are drawn
+outside the timed call and cross to the candidate like any other input.
 """
 
 import ast

@@ -23,6 +23,9 @@ def command(
     tasks: options.Tasks = None,
     task_dir: options.TaskDir = None,
     size: options.Size = None,
+    precision: options.Precision = None,
+    shapes: options.Shapes = None,
+    backward: options.Backward = None,
     samples: asking.Samples = 1,
     prompt: asking.Prompt = asking.DEFAULT_PROMPT,
     temperature: asking.Temperature = None,
@@ -52,6 +55,7 @@ def command(
         tasks=options.split(tasks),
         task_dir=task_dir,
         size=size,
+        form=options.form_flags(precision, shapes, backward),
     )
     generator = asking.generator(invocation, selection, new_settings(protocol, tolerance), folder)
     if dry_run:

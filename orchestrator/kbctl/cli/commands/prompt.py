@@ -5,6 +5,7 @@ import typer
 from kbctl.cli import asking, options
 from kbctl.common.settings import new_settings
 from kbctl.planning import catalog
+from kbharness.formats.key import Form
 
 
 def command(
@@ -16,6 +17,9 @@ def command(
     ] = None,
     task_dir: options.TaskDir = None,
     size: options.Size = None,
+    precision: options.Precision = None,
+    shapes: options.Shapes = None,
+    backward: options.Backward = None,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     target_device: asking.TargetDevice = None,
@@ -26,6 +30,7 @@ def command(
     """
     from kbctl.generation.order import platform_for
 
-    prompter = asking.prompter(prompt, new_settings(protocol, tolerance), target_device)
+    form = Form(**options.form_flags(precision, shapes, backward))
+    prompter = asking.prompter(prompt, new_settings(protocol, tolerance), target_device, form)
     task_file, where = catalog.find(task, task_dir), platform_for(language, options.split(platform))
     print(prompter.first(task_file, language, catalog.size_for(task_file, where, size)), end="")

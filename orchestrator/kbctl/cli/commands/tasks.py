@@ -10,6 +10,7 @@ from kbctl.common import terminal
 from kbctl.diagnostics import audit
 from kbctl.planning import catalog
 from kbharness.errors import unknown
+from kbharness.formats.key import Form
 from kbharness.formats.record import Record, Status
 from kbharness.platforms import PLATFORMS
 from kbharness.problems.readers import TaskFile
@@ -69,6 +70,9 @@ def audit_tasks(
     task_dir: options.TaskDir = None,
     platform: str = "cpu",
     size: options.Size = None,
+    precision: options.Precision = None,
+    shapes: options.Shapes = None,
+    backward: options.Backward = None,
     answers: Annotated[str, typer.Option(metavar="A,…")] = ",".join(audit.ANSWERS),
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
@@ -88,8 +92,9 @@ def audit_tasks(
     for name in names or [answers]:
         if name not in audit.ANSWERS:
             raise unknown("answer", name, audit.ANSWERS)
+    form = Form(**options.form_flags(precision, shapes, backward))
     records = audit.audit(
-        chosen.values(), names, PLATFORMS[platform], size, not no_sandbox, allow_read or ()
+        chosen.values(), names, PLATFORMS[platform], size, not no_sandbox, allow_read or (), form
     )
     flawed, degenerate, findings = set[str](), set[str](), []
     with terminal.Progress(len(chosen) * len(names)) as progress:
@@ -100,6 +105,7 @@ def audit_tasks(
             if finding := _finding(record):
                 facts = catalog.facts(chosen[record.key.task], record.key.size)
                 is_known = facts and facts.degenerate and record.status is Status.PASSED
+                is_known = is_known or record.findings.left_out
                 (degenerate if is_known else flawed).add(record.key.task)
                 findings.append(
                     f"{record.key.task}: {finding}{' (degenerate)' if is_known else ''}"

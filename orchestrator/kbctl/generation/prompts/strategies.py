@@ -1,7 +1,7 @@
 """Turns a task into a prompt, by a built-in template, a user's template or an entry point."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,6 +13,7 @@ from kbctl.generation.prompts import examples
 from kbharness.common.files import read_text
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import Settings
+from kbharness.formats.key import Form
 from kbharness.formats.record import text_hash
 from kbharness.problems.readers import TaskFile
 
@@ -40,16 +41,18 @@ class Prompter:
     tolerance: float = Settings.tolerance
     # The target device as the prompt names it. Each language has a default.
     device: str | None = None
+    form: Form = field(default_factory=Form)
 
     def first(self, task: TaskFile, language: str, size: str) -> str:
         variables = {
             "name": task.name,
             "category": task.category,
-            "source": task.source(size),
+            "source": task.in_form(self.form).source(size),
             "language": language,
             "device": self.device,
             "protocol": self.protocol,
             "tolerance": self.tolerance,
+            **self.form.to_dict(),
             "example": partial(examples.example, language),
             "nearest": examples.nearest(task.category),
         }

@@ -19,6 +19,9 @@ def command(
     platform: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
     language: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
     size: options.Size = None,
+    precision: options.Precision = None,
+    shapes: options.Shapes = None,
+    backward: options.Backward = None,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
@@ -41,6 +44,7 @@ def command(
         where.name,
         languages=[written_in.name],
         size=size,
+        **options.form_flags(precision, shapes, backward),
         protocol=protocol,
         tolerance=tolerance,
         timeout=timeout,
@@ -53,7 +57,8 @@ def command(
         warm_up=False,
     ) as evaluator:
         chosen = catalog.size_for(task_file, where, size)
-        terminal.note(f"Judging {task_file.name} ({chosen}) as {written_in.name} on {where.name}.")
+        details = ", ".join([chosen, *evaluator.form.phrases()])
+        terminal.note(f"Judging {task_file.name} ({details}) as {written_in.name} on {where.name}.")
         record = evaluator.evaluate(task_file, response, written_in.name, model=file.stem)
     print(record.to_json() if as_json else terminal.describe(record))
     raise typer.Exit(_EXIT_CODES.get(record.status, 1))

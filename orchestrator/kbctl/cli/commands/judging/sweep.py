@@ -18,6 +18,7 @@ from kbctl.runs.sweep import Sweep, preview
 from kbctl.scheduling.executors import EXECUTORS
 from kbctl.scheduling.executors.placement import Placement
 from kbharness.errors import UserError
+from kbharness.formats.key import Key
 from kbharness.formats.record import Status
 
 
@@ -38,6 +39,9 @@ def command(
     tasks: options.Tasks = None,
     task_dir: options.TaskDir = None,
     size: options.Size = None,
+    precision: options.Precision = None,
+    shapes: options.Shapes = None,
+    backward: options.Backward = None,
     samples: asking.Samples = 1,
     turns: Annotated[
         int, typer.Option(min=1, max=100, help="Attempts for each sample, each seeing feedback.")
@@ -96,6 +100,7 @@ def command(
         tasks=options.split(tasks),
         task_dir=task_dir,
         size=size,
+        form=options.form_flags(precision, shapes, backward),
     )
     if not selection.platforms:
         raise UserError("--platforms names no platform.")
@@ -147,7 +152,7 @@ def command(
     seconds = time.monotonic() - start
     terminal.note(f"{terminal.counted(progress.counts)}. {seconds:.1f} s. The run is {run.folder}.")
     report.conclude(run)
-    if progress.counts[Status.UNJUDGED]:
+    if progress.counts[Status.UNJUDGED] and progress.counts[Status.UNJUDGED] > _left_out(run):
         terminal.note(
             "Some answers are unjudged, and their records say why. The same command retries them."
         )
@@ -166,6 +171,11 @@ def _responses(invocation: typer.Context, folder: Path | None) -> Path | None:
     if not typed & {"responses", "models"} and bool(folder) == bool(invocation.params["models"]):
         raise UserError("Give either --responses, a folder of answers, or --models to ask.")
     return None if "models" in typed else folder
+
+
+def _left_out(run: Run) -> int:
+    """How many answers have no verdict because their task is left out, which no retry mends."""
+    return len({Key.of(row) for row in run.rows() if row.get("left_out")})
 
 
 def _summary(plan: SweepPlan) -> str:

@@ -1,0 +1,89 @@
+"""Gradients, and several shapes, through a real harness."""
+
+from dataclasses import replace
+
+import pytest
+from support import answer, job, judge, task
+
+LINEAR = task("return F.silu(self.fc(x))", init="self.fc = nn.Linear(257, 33)")
+FUNCTION = """
+    class Scale(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(context, gradient):
+            return {}
+"""
+GROUPS = task("return x.relu()") + (
+    "def get_input_groups():\n    return [[torch.randn(4, n)] for n in (64, 33, 128)]\n"
+)
+
+
+def linear(forward, backward="gradient", name="fc"):
+    init = f"self.{name} = nn.Linear(257, 33)"
+    return answer(forward, init, before=FUNCTION.format(backward))
+
+
+def in_form(name, source, response, **form):
+    made = job(name, source, response)
+    return replace(made, key=replace(made.key, **form))
+
+
+@pytest.fixture(scope="module")
+def records():
+    through_input = "return F.silu(self.fc(Scale.apply(x)))"
+    through_weight = "return F.silu(F.linear(x, Scale.apply(self.fc.weight), self.fc.bias))"
+    backward = {
+        "right": linear("y = self.fc(x)\nreturn y * y.sigmoid()"),
+        "renamed": linear("return F.silu(self.layer(x))", name="layer"),
+        "input": linear(through_input, "gradient * 1.01"),
+        "weight": linear(through_weight, "torch.zeros_like(gradient)"),
+        "detached": linear("return F.silu(self.fc(x)).detach()"),
+    }
+    jobs = [in_form(name, LINEAR, text, backward=True) for name, text in backward.items()]
+    marked = task("return x * 2", "torch.randn(8, 9, requires_grad=True) * 3")
+    ones = answer("return Scale.apply(x) * 2", before=FUNCTION.format("gradient * 0 + 2"))
+    cached = "self.out = self.out if self.out is not None else torch.empty_like(x)\n"
+    jobs += [
+        job("ignores cotangent", marked, ones),
+        in_form("argmax", task("return x.argmax(1)"), answer("return x.argmax(1)"), backward=True),
+        job("groups", GROUPS, answer("return x.clamp(min=0)")),
+        job("even only", GROUPS, answer("return x.relu() * (x.shape[1] % 2 == 0)")),
+        job(
+            "keeps a buffer",
+            GROUPS,
+            answer(cached + "return self.out.copy_(x.relu())", "self.out = None"),
+        ),
+    ]
+    return judge(jobs, own_work=False, timed=False)
+
+
+@pytest.mark.parametrize("name", ["right", "renamed"])
+def test_right_gradients_pass(records, name):
+    assert records[name].status == "passed", records[name].message
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("input", "gradient of input 0"),
+        ("weight", "gradient of fc.weight"),
+        ("detached", "torch.autograd.Function"),
+        ("ignores cotangent", "gradient of input 0"),
+    ],
+)
+def test_wrong_gradients_are_named(records, name, words):
+    assert records[name].status == "wrong_output" and words in records[name].message
+
+
+def test_a_task_without_a_gradient_is_left_out_and_not_retried(records):
+    record = records["argmax"]
+    assert (record.status, record.findings.left_out, record.attempt) == ("unjudged", True, 1)
+
+
+def test_every_group_is_checked_and_the_failing_one_named(records):
+    assert [result.status for result in records["groups"].findings.variants] == ["passed"] * 3
+    assert records["even only"].status == "wrong_output"
+    assert records["even only"].message.startswith("On group 1")
