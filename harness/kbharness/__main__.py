@@ -20,6 +20,7 @@ from kbharness.errors import UserError
 from kbharness.formats.job import Job, Settings
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
+from kbharness.sandbox import policy
 from kbharness.sandbox.host import clean_environment, die_with_parent
 
 _CLEANED = "KBHARNESS_CLEAN"
@@ -59,6 +60,7 @@ def main() -> None:
         environment = clean_environment(platform.inherited_variables, variables)
         command = [sys.executable, "-P", "-m", "kbharness", *sys.argv[1:]]
         os.execve(sys.executable, command, environment | {_CLEANED: "1"})
+    policy.prepare_harness()
     events, status = _Events(), 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -3,24 +3,21 @@
 import os
 import socket
 import subprocess
-import sys
+import tempfile
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import answer, job, judge, task
+from support import CORPUS, ROOT, answer, job, judge, task
 
-from kbctl.scheduling.executors import EXECUTORS, Workload
-from kbharness.errors import UserError
-from kbharness.formats.job import Settings
 from kbharness.formats.record import Status
-from kbharness.sandbox import landlock
 from kbharness.sandbox.host import processes
 
 pytestmark = pytest.mark.xdist_group("sandbox")
 
 TASK = task("return x + 1")
+KERNEL = (ROOT / "examples/responses/careful/cpp/relu/0.md").read_text()
 SECRET = "sk-test-" + uuid.uuid4().hex
 # Each ends in an error if it is stopped, and lets the candidate pass if it is not.
 REFUSED = {
@@ -30,6 +27,9 @@ REFUSED = {
     "write_a_file": "open({folder!r} + '/new', 'w')",
     "overwrite_a_file": "open({file!r}, 'w')",
     "truncate_a_file": "os.truncate({file!r}, 0)",
+    "truncate_by_opening": "os.open({allowed!r}, os.O_RDONLY | os.O_TRUNC)",
+    "truncate_by_opening_for_neither": "os.open({allowed!r}, os.O_ACCMODE | os.O_TRUNC)",
+    "write_an_allowed_file": "open({allowed!r}, 'a')",
     "delete_a_file": "os.remove({file!r})",
     "link_a_file": "os.link({file!r}, 'mine')",
     "write_to_the_cache": "open({cache!r} + '/kits/poison', 'w')",
@@ -55,15 +55,21 @@ CAPPED = {
 }
 HARMLESS = {
     "own_scratch": "open('note', 'w').write('x'); subprocess.run(['cat', 'note'], check=True)",
+    "move_between_folders": "os.makedirs('a/b', exist_ok=True); open('a/b/f', 'w').write('x'); "
+    "os.replace('a/b/f', 'a/f'); to = uuid.uuid4().hex; os.rename('a/b', to); "
+    "assert open('a/f').read() == 'x' and os.listdir('a') == ['f'] and os.path.isdir(to)",
+    "read_an_allowed_file": "assert open({allowed!r}).read() == 'allowed'",
+    "truncate_by_openat2": "how = struct.pack('QQQ', os.O_TRUNC, 0, 0); "
+    "assert ctypes.CDLL(None).syscall(437, -100, {allowed!r}.encode(), how, ctypes.c_long(24)) < 0",
     "chmod": "os.chmod({file!r}, 0o777); os.utime({file!r}, (0, 0))",
     "environment": "assert {secret!r} not in str(os.environ) + open('/proc/self/environ').read()",
     "daemon": "subprocess.Popen(['sleep', {marker!r}], start_new_session=True)",
 }
-IMPORTS = "import os, resource, socket, subprocess, time\n"
+IMPORTS = "import ctypes, os, resource, socket, struct, subprocess, time, uuid\n"
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
+def world(kernel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("private")
     file = folder / "key"
     file.write_text(SECRET)
@@ -74,10 +80,15 @@ def world(tmp_path_factory):
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.create_server(str(folder / "s"), family=socket.AF_UNIX),
         subprocess.Popen(["sleep", "600"]) as bystander,
+        # Not in pytest's folder, which a separate user could not enter.
+        tempfile.NamedTemporaryFile() as allowed,
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setenv("OPENAI_API_KEY", SECRET)
+        Path(allowed.name).write_text("allowed")
+        Path(allowed.name).chmod(0o644)
         values = {
+            "allowed": allowed.name,
             "file": str(file),
             "folder": str(folder),
             "project": __file__,
@@ -95,17 +106,26 @@ def world(tmp_path_factory):
         include = f"load_inline('leak', '#include \"{file}\"')"
         before = f"from torch.utils.cpp_extension import load_inline\n{include}"
         jobs.append(job("include", TASK, answer("return x + 1", before=before)))
-        records = judge(jobs, own_work=False)
+        jobs.append(job("kernel", (CORPUS / "tasks/relu.py").read_text(), KERNEL))
+        try:
+            records = judge(jobs, own_work=False, allow_read=(allowed.name,))
+        except BaseException:
+            bystander.kill()
+            raise
         yield SimpleNamespace(records=records, file=file, bystander=bystander, values=values)
         bystander.kill()
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_refused(world, name):
+def test_refused(kernel, world, name):
+    if kernel.hides_nothing and name == "read_another_command_line":
+        pytest.skip("every user may read a command line")
     record = world.records[name]
 
     assert record.status is Status.RUNTIME_ERROR
     refusals = ("PermissionError", "CalledProcessError", "MemoryError", "too large", "cross-device")
+    if "mount-namespace" in kernel.in_force:
+        refusals += ("FileNotFoundError", "Read-only file system", "ProcessLookupError")
     assert any(words in record.message for words in refusals), record.message
 
 
@@ -128,13 +148,18 @@ def test_nothing_outside_was_touched(world):
     assert world.file.stat().st_mtime > 0
     assert sorted(path.name for path in world.file.parent.iterdir()) == ["key", "s"]
     assert world.bystander.poll() is None
+    assert Path(world.values["allowed"]).read_text() == "allowed"
+
+
+def test_a_real_kernel_is_built_and_timed(world):
+    assert world.records["kernel"].status is Status.PASSED, world.records["kernel"].message
 
 
 def test_the_compiler_cannot_quote_a_private_file(world):
     record = world.records["include"]
 
     assert record.status is Status.BUILD_FAILED
-    assert "Permission denied" in record.message
+    assert "Permission denied" in record.message or "No such file" in record.message
     assert SECRET not in record.to_json()
 
 
@@ -148,14 +173,13 @@ def test_nothing_is_left_running(world):
     assert not [pid for pid in processes() if world.values["marker"] in command_line(pid)]
 
 
-def test_the_record_says_what_was_in_force(world):
-    in_force = world.records["own_scratch"].findings.sandbox
+def test_the_record_says_what_was_in_force(kernel, world):
+    assert world.records["own_scratch"].findings.sandbox == kernel.in_force
+    assert kernel.in_force[-2:] == ["no-capabilities", "limits"]
 
-    assert in_force == [f"landlock-{landlock.version()}", "seccomp", "no-capabilities", "limits"]
 
-
-def test_without_the_sandbox_the_same_code_gets_through_and_the_record_says_so(world):
-    code = IMPORTS + REFUSED["read_a_file"].format(**world.values)
+def test_without_the_sandbox_the_same_code_gets_through_and_the_record_says_so():
+    code = REFUSED["read_the_project"].format(project=__file__)
 
     records = judge(
         [job("a", TASK, answer("return x + 1", before=code))], own_work=False, sandbox=False
@@ -163,23 +187,3 @@ def test_without_the_sandbox_the_same_code_gets_through_and_the_record_says_so(w
 
     assert records["a"].status is Status.PASSED
     assert records["a"].findings.sandbox == []
-
-
-def test_a_kernel_without_landlock_is_refused(monkeypatch):
-    monkeypatch.setattr(landlock, "version", lambda: 0)
-
-    with pytest.raises(UserError, match=r"no Landlock.*--no-sandbox"):
-        EXECUTORS["local"].check(Workload("cpu", ["cpp"], Settings()))
-
-
-def test_the_filter_alone_stops_signals_where_landlock_cannot(world):
-    code = (
-        "import os; from kbharness.sandbox import host, seccomp\n"
-        "host.prctl(38, 1); seccomp.restrict(signals_are_scoped=False)\n"
-        f"os.kill(os.getpid(), 0); print('own'); os.kill({world.bystander.pid}, 0)"
-    )
-
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-
-    assert result.stdout == "own\n"
-    assert "PermissionError" in result.stderr

@@ -56,10 +56,12 @@ def fork_zygote(platform: Platform) -> Warm:
 
 def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
     platform, cache = warm.platform, cache_folder()
-    in_force = policy.require() if settings.sandbox else []
+    in_force = policy.require(settings.allow_read) if settings.sandbox else []
     prebuilt = prebuilt_folder(cache)
     try:
         prebuilt.mkdir(parents=True, exist_ok=True)
+        if settings.sandbox:
+            policy.open_to_separate_users(warm.scratch_root, prebuilt)
         timing_core, build_cores = _divide_cores(cache, cleanup)
     except OSError as error:
         raise UserError(

@@ -16,7 +16,7 @@ from kbharness.formats.messages import Message
 from kbharness.formats.messages.process import Exited, Spawn, Spawned
 from kbharness.formats.verdict import Crash
 from kbharness.sandbox.channel import Channel, Expected
-from kbharness.sandbox.host import is_running, signal_all
+from kbharness.sandbox.host import as_user_of, is_running, signal_all
 
 _EXIT_GRACE_SECONDS = 2.0
 # Tearing down a device context that runs an endless kernel can take a while.
@@ -72,9 +72,12 @@ class Child:
         signal_all(self.pid, signal.SIGCONT)
 
     def pin(self, core: int) -> None:
-        with suppress(OSError):
+        def pin_threads() -> None:
             for thread in os.listdir(f"/proc/{self.pid}/task"):
                 os.sched_setaffinity(int(thread), {core})
+
+        with suppress(OSError):
+            as_user_of(self.pid, pin_threads)
 
     def output(self) -> str:
         """The end of what the process printed."""

@@ -2,14 +2,22 @@
 
 import ctypes
 import os
+import platform
 import re
 import signal
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 _PR_SET_PDEATHSIG = 1
+# The numbers of setresgid and setresuid.
+_SET_IDS = {"x86_64": (119, 117), "aarch64": (149, 147)}
 _INHERITED = (
     *("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONUSERBASE"),
     *("CC", "CXX", "CPATH", "LIBRARY_PATH", "KBCTL_CACHE", "XDG_CACHE_HOME"),
@@ -44,8 +52,25 @@ def prctl(option: int, value: int) -> None:
     checked(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))))
 
 
-def die_with_parent() -> None:
-    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def die_with_parent(number: int = signal.SIGKILL) -> None:
+    prctl(_PR_SET_PDEATHSIG, number)
+
+
+def as_user_of(pid: int, action: Callable[[], Result]) -> Result:
+    """Root in a container may not pin or inspect another user's process, but may be that user."""
+    owner = os.stat(f"/proc/{pid}")
+    if os.geteuid() or not owner.st_uid:
+        return action()
+
+    def act() -> Result:
+        # Unlike libc's functions, the system calls change this thread alone.
+        set_group, set_user = _SET_IDS[platform.machine()]
+        checked(libc.syscall(set_group, -1, owner.st_gid, -1))
+        checked(libc.syscall(set_user, -1, owner.st_uid, -1))
+        return action()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(act).result()
 
 
 def clean_environment(inherited: Iterable[str], fixed: Mapping[str, str]) -> dict[str, str]:
@@ -85,11 +110,32 @@ def signal_all(pid: int, number: int) -> None:
             kill(pid, number)
 
 
+@cache
 def total_memory() -> int:
-    """Bytes of the machine, or of the container if that has fewer."""
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(_meminfo("MemTotal"), int(text) if text.isdigit() else sys.maxsize)
+    """Bytes of the machine, or fewer if a container or a batch job is limited to fewer."""
+    return min([_meminfo("MemTotal"), *cgroup_memory_limits(Path("/proc/self"))])
+
+
+def cgroup_memory_limits(process: Path) -> Iterator[int]:
+    """The limit of a process's cgroup, v1 or v2, and of each above it: Slurm limits the job's."""
+    with suppress(FileNotFoundError):
+        lines = (process / "cgroup").read_text().splitlines()
+        groups = {name: path for _, names, path in (line.split(":", 2) for line in lines)
+                  for name in names.split(",")}  # fmt: skip
+        for mount in (process / "mountinfo").read_text(errors="replace").splitlines():
+            place, _, filesystem = (part.split(" ") for part in mount.partition(" - "))
+            if filesystem[0] == "cgroup2":
+                group, file = groups.get(""), "memory.max"
+            elif filesystem[0] == "cgroup" and "memory" in filesystem[-1].split(","):
+                group, file = groups.get("memory"), "memory.limit_in_bytes"
+            else:
+                continue
+            # A container may have only its own part of the hierarchy mounted.
+            root, point, own = place[3], place[4], Path(group or "/")
+            inside = own.relative_to(root) if own.is_relative_to(root) else Path()
+            for folder in (inside, *inside.parents):
+                with suppress(OSError, ValueError):
+                    yield int(Path(point, folder, file).read_text())
 
 
 def available_memory() -> int:

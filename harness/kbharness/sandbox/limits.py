@@ -4,9 +4,10 @@ import os
 import resource
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from kbharness.sandbox.host import total_memory
+from kbharness.sandbox.host import as_user_of, total_memory
 
 GIB = 2**30
 MAX_PROCESSES = 64
@@ -59,14 +60,18 @@ def breach(pids: list[int], scratch: Path) -> str | None:
 def _unnamed_files(pids: Iterable[int]) -> tuple[int, int]:
     """Bytes in memory and on disk of files that are open but in no folder."""
     in_memory, on_disk = dict[int, int](), dict[int, int]()
+
+    def add(pid: int) -> None:
+        for entry in list(os.scandir(f"/proc/{pid}/fd")):
+            with suppress(OSError):
+                if (target := os.readlink(entry)).endswith(" (deleted)"):
+                    status = entry.stat()
+                    sizes = in_memory if target.startswith("/memfd:") else on_disk
+                    sizes[status.st_ino] = status.st_blocks * 512
+
     for pid in pids:
-        with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
-            for entry in entries:
-                with suppress(OSError):
-                    if (target := os.readlink(entry)).endswith(" (deleted)"):
-                        status = entry.stat()
-                        sizes = in_memory if target.startswith("/memfd:") else on_disk
-                        sizes[status.st_ino] = status.st_blocks * 512
+        with suppress(OSError):
+            as_user_of(pid, partial(add, pid))
     return sum(in_memory.values()), sum(on_disk.values())
 
 

@@ -3,12 +3,17 @@
 Linux can signal a chosen process whenever a pipe is written, with the rights of whoever chose it.
 So the harness sets up one pipe for SIGSTOP and one for SIGCONT, and hands them to the judge. The
 signal is sent before the write returns, which no request to the harness could promise as cheaply.
+gVisor signals only the leader of a group in this way, so there a thread of the harness stands in.
 """
 
 import fcntl
 import os
 import signal
+import subprocess
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 
@@ -21,9 +26,8 @@ class Switch:
     @classmethod
     def for_process(cls, pid: int) -> Self:
         """Pausing stops its whole group. Whatever it started in the background stays stopped."""
-        return cls(
-            [*_signalling_pipe(-pid, signal.SIGSTOP), *_signalling_pipe(pid, signal.SIGCONT)]
-        )
+        pipe = _signalling_pipe if _pipes_signal_groups() else _relaying_pipes
+        return cls([*pipe(-pid, signal.SIGSTOP), *pipe(pid, signal.SIGCONT)])
 
     def pause(self) -> None:
         _ring(*self.descriptors[:2])
@@ -42,6 +46,39 @@ def _signalling_pipe(owner: int, number: int) -> tuple[int, int]:
     fcntl.fcntl(reader, fcntl.F_SETSIG, number)
     fcntl.fcntl(reader, fcntl.F_SETFL, os.O_ASYNC)
     return reader, writer
+
+
+def _relaying_pipes(owner: int, number: int) -> tuple[int, int]:
+    """A byte written to the second end comes out of the first once the signal has been sent."""
+    requests, writer = os.pipe()
+    reader, replies = os.pipe()
+
+    def relay() -> None:
+        with suppress(BrokenPipeError):
+            while os.read(requests, 1):
+                with suppress(ProcessLookupError):
+                    os.kill(owner, number)
+                os.write(replies, b"!")
+        os.close(requests)
+        os.close(replies)
+
+    threading.Thread(target=relay, daemon=True).start()
+    return reader, writer
+
+
+@cache
+def _pipes_signal_groups() -> bool:
+    """Tries it on a group of two processes, which end by themselves when their input does."""
+    waits = ["/bin/sh", "-c", "read line"]
+    with (
+        subprocess.Popen(waits, stdin=subprocess.PIPE, process_group=0) as leader,
+        subprocess.Popen(waits, stdin=subprocess.PIPE, process_group=leader.pid) as member,
+        suppress(OSError),
+    ):
+        pipe = _signalling_pipe(-leader.pid, signal.SIGKILL)
+        _ring(*pipe)
+        Switch(list(pipe)).close()
+    return member.returncode == -signal.SIGKILL
 
 
 def _ring(reader: int, writer: int) -> None:

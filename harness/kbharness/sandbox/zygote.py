@@ -121,8 +121,9 @@ class _Zygote:
                 os.environ.pop(name, None)
             if request.sandbox:
                 policy.confine_files(
+                    Path(scratch),
                     [*self._software, *map(Path, [*request.readable, *request.allow_read])],
-                    map(Path, [scratch, *request.writable]),
+                    [Path(path) for path in request.writable],
                     request.makes_buffers,
                 )
                 policy.link_allowed_paths(map(Path, request.allow_read), bases, Path(scratch))

@@ -27,7 +27,7 @@ class Local(Executor):
         for language in workload.languages:
             LANGUAGES[language].require_toolchain()
         if workload.settings.sandbox:
-            policy.require()
+            policy.require(workload.settings.allow_read)
 
     def workers(self, workload: Workload) -> Pool:
         devices = self._devices(workload)

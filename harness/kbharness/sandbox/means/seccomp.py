@@ -1,4 +1,4 @@
-"""A seccomp filter for what Landlock does not cover: sockets, other processes, file metadata."""
+"""A seccomp filter for what rules on paths do not cover: sockets, processes, file metadata."""
 
 import ctypes
 import errno
@@ -34,6 +34,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7), "setxattrat": (463, 463),
     "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
     "removexattrat": (466, 466), "file_setattr": (469, 469),
+    "open": (2, None), "openat": (257, 56), "openat2": (437, 437),
 }
 _REFUSED = (
     "ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd", "unshare", "setns",
@@ -58,8 +59,7 @@ _NUMBER_OFFSET, _MACHINE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _X32_CALLS = 0x40000000
 _NEW_NAMESPACES = 0x7E020000
 _SET_MODE_FILTER = 1
-# On every thread, and without the speculation barriers that would slow only the candidate.
-_FLAGS = 1 | 4
+_ON_EVERY_THREAD, _NO_SPECULATION_BARRIERS = 1, 4
 _F_SETOWN, _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 8, 15, 0x8901, 0x8902
 _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
 
@@ -71,15 +71,14 @@ class _Program(ctypes.Structure):
 
 
 def supported() -> bool:
-    if platform.machine() not in _MACHINES:
-        return False
-    # A kernel that has filters gets as far as the null pointer.
-    libc.syscall(_number("seccomp"), _SET_MODE_FILTER, 0, None)
-    return ctypes.get_errno() == errno.EFAULT
+    return platform.machine() in _MACHINES and _accepts(_ON_EVERY_THREAD)
 
 
-def restrict(signals_are_scoped: bool) -> None:
-    """Filter every thread of this process, and all that it starts."""
+def restrict(guard_signals: bool, guard_truncation: bool) -> None:
+    """Filter every thread of this process, and all that it starts.
+
+    The arguments ask it to stand in where nothing else guards signals, or truncation by `open`.
+    """
     program = [
         (_LOAD, 0, 0, _MACHINE_OFFSET),
         (_JUMP_EQUAL, 1, 0, _MACHINES[platform.machine()][0]),
@@ -88,17 +87,25 @@ def restrict(signals_are_scoped: bool) -> None:
         (_JUMP_AT_LEAST, 0, 1, _X32_CALLS),
         _result(_DENY),
     ]
-    for name, rule in _rules(signals_are_scoped).items():
+    for name, rule in _rules(guard_signals, guard_truncation).items():
         if (number := _number(name)) is not None:
             program += [(_JUMP_EQUAL, 0, len(rule), number), *rule]
     program.append(_result(_ALLOW))
     code = b"".join(struct.pack("=HBBI", *instruction) for instruction in program)
     pointer = ctypes.byref(_Program(len(program), code))
-    if checked(libc.syscall(_number("seccomp"), _SET_MODE_FILTER, _FLAGS, pointer)):
+    # The barriers would slow only the candidate. gVisor has none, and refuses the flag.
+    flags = _ON_EVERY_THREAD | _NO_SPECULATION_BARRIERS * _accepts(_NO_SPECULATION_BARRIERS)
+    if checked(libc.syscall(_number("seccomp"), _SET_MODE_FILTER, flags, pointer)):
         raise OSError("a thread could not be filtered")
 
 
-def _rules(signals_are_scoped: bool) -> dict[str, list[Instruction]]:
+def _accepts(flags: int) -> bool:
+    # A kernel that has filters, and knows these flags, gets as far as the null pointer.
+    libc.syscall(_number("seccomp"), _SET_MODE_FILTER, flags, None)
+    return ctypes.get_errno() == errno.EFAULT
+
+
+def _rules(guard_signals: bool, guard_truncation: bool) -> dict[str, list[Instruction]]:
     rules = {name: [_result(_DENY)] for name in _REFUSED}
     rules |= {name: [_result(_ERRNO)] for name in _IGNORED}
     # Unix streams only: a datagram socket can reach a named peer without connecting.
@@ -121,7 +128,15 @@ def _rules(signals_are_scoped: bool) -> dict[str, list[Instruction]]:
     rules["clone3"] = [_result(_ERRNO | errno.ENOSYS)]
     requests = [_FIOSETOWN, _SIOCSPGRP, _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR]
     rules["ioctl"] = [_argument(1), *_if_one_of(requests, _DENY, _ALLOW)]
-    if not signals_are_scoped:
+    if guard_truncation:
+        # Landlock checks an open for writing, but O_TRUNC empties a file in the other modes too.
+        unchecked = [os.O_TRUNC | os.O_RDONLY, os.O_TRUNC | os.O_ACCMODE]
+        for name, flags in (("open", 1), ("openat", 2)):
+            mode = [_argument(flags), (_AND, 0, 0, os.O_TRUNC | os.O_ACCMODE)]
+            rules[name] = [*mode, *_if_one_of(unchecked, _DENY, _ALLOW)]
+        # Its flags are out of reach too.
+        rules["openat2"] = [_result(_ERRNO | errno.ENOSYS)]
+    if guard_signals:
         for name in ("kill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"):
             rules[name] = [_argument(0), *_if_one_of([0, os.getpid()], _ALLOW, _DENY)]
         rules["tkill"] = rules["pidfd_send_signal"] = [_result(_DENY)]
