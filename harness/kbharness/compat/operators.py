@@ -3,6 +3,7 @@
 # Behind `Tensor.item()`.
 READ_SCALAR = "_local_scalar_dense"
 UNSAFE_VIEW = "_unsafe_view"
+TO_COPY = "_to_copy"
 PROPAGATE_XLA_DATA = "_propagate_xla_data"
 INDEX_PUT = "_index_put_impl"
 CDIST = "_cdist_forward"

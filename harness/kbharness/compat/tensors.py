@@ -27,6 +27,11 @@ def module_attributes(module: torch.nn.Module) -> dict[str, Any]:
     return {**module._parameters, **module._buffers, **vars(module)}
 
 
+def attribute_tables(module: torch.nn.Module) -> list[dict[str, Any]]:
+    """The dicts that hold those three. Changing one changes the module."""
+    return [module._parameters, module._buffers, vars(module)]
+
+
 def buffer_table(module: torch.nn.Module) -> dict[str, Any]:
     """The dict in which the module keeps its buffers. Changing it changes the module."""
     return module._buffers

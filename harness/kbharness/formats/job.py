@@ -8,6 +8,7 @@ from typing import Self
 import msgspec
 
 from kbharness.formats.key import Key
+from kbharness.formats.mutants import Survey
 from kbharness.formats.record import (
     SCHEMA,
     Findings,
@@ -74,6 +75,8 @@ class Job:
     trusted: bool = True
     # Off for a response that is known to build nothing, which saves it a process.
     precompile: bool = True
+    # Set by the audit. The response is then not judged, and the message lists the task's mutants.
+    survey: Survey | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

@@ -19,6 +19,7 @@ from kbharness.judge.link.harness import CandidateProcess, HarnessLink
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.judge.trial import Outcome, Trial
 from kbharness.languages import LANGUAGES
+from kbharness.mutants.survey import survey
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
 from kbharness.problems.task import Task, Variant
@@ -53,6 +54,9 @@ class Trials:
         seed_everything(self._harness.seed("import"), self._device)
         job, results = self._job, []
         task = Task.load(job.task_source, job.key.form, self._harness.seed("shapes"))
+        if job.survey:
+            mutants = survey(task, job.key.task, job.survey, self._device)
+            return Judgement(Ruling(Status.PASSED, mutants), Findings())
         for variant in task.variants:
             weights, ruling, outcome = self._try_weights(task, variant)
             status, calls = ruling.status, outcome.accuracy.checked_calls

@@ -138,6 +138,7 @@ class Case:
             emulated=self._emulated,
             timeout=self._timeout,
             builds=self._ledger,
+            survey=self.job.survey,
         )
         supervisor = Supervisor(
             self._settings.secret, bench.timing_lock, self._build, self._start_candidate

@@ -11,6 +11,7 @@ from kbharness.formats.job import Settings
 from kbharness.formats.key import Key
 from kbharness.formats.messages import Done, Message, Request
 from kbharness.formats.messages.build import BuildResult
+from kbharness.formats.mutants import Survey
 from kbharness.formats.record import Findings, Timing
 from kbharness.formats.verdict import Ruling
 
@@ -70,6 +71,7 @@ class JudgeCandidate(Request[Judgement], frozen=True, kw_only=True):
     # Seconds for the candidate's import, its constructor or one call.
     timeout: float
     builds: BuildLedger
+    survey: Survey | None = None
 
 
 class Health(Message, frozen=True):

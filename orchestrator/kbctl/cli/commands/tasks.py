@@ -7,10 +7,15 @@ import typer
 
 from kbctl.cli import options
 from kbctl.common import terminal
-from kbctl.diagnostics import audit
+from kbctl.common.settings import new_settings
+from kbctl.diagnostics.audit import trivial
+from kbctl.diagnostics.audit.bench import AuditBench
+from kbctl.diagnostics.audit.mutants import audit_mutants
+from kbctl.diagnostics.audit.summary import Summary, json_rows
 from kbctl.planning import catalog
-from kbharness.errors import unknown
+from kbharness.errors import UserError, unknown
 from kbharness.formats.key import Form
+from kbharness.formats.mutants import Survey
 from kbharness.formats.record import Record, Status
 from kbharness.platforms import PLATFORMS
 from kbharness.problems.readers import TaskFile
@@ -73,29 +78,80 @@ def audit_tasks(
     precision: options.Precision = None,
     shapes: options.Shapes = None,
     backward: options.Backward = None,
-    answers: Annotated[str, typer.Option(metavar="A,…")] = ",".join(audit.ANSWERS),
+    answers: Annotated[
+        str | None,
+        typer.Option(metavar="A,…", help=f"Default: {','.join(trivial.ANSWERS)}."),
+    ] = None,
+    mutants: Annotated[
+        bool, typer.Option("--mutants", help="Judge answers derived from each task by rule.")
+    ] = False,
+    seed: Annotated[
+        int | None, typer.Option(help="Chooses the mutants and their inputs. Default: 0.")
+    ] = None,
+    per_kind: Annotated[
+        int | None,
+        typer.Option(min=1, help="The most mutants of one kind for a task. Default: 1 to 4."),
+    ] = None,
+    timeout: options.Timeout = None,
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print each record as a line of JSON.")
+        bool, typer.Option("--json", help="Print each record or mutant as a line of JSON.")
     ] = False,
 ) -> None:
-    """Check that each task passes its own reference and fails trivial answers.
+    """Check that the judge tells right answers from wrong ones on each task.
 
-    Exits 1 if one does not, unless it is marked degenerate.
+    Each task must pass its own reference and fail trivial answers. With --mutants, it must pass
+    every right mutant and fail every wrong one. Exits 1 if one does not, unless it is degenerate.
 
-    Example: kbctl tasks audit --task-dir KernelBench level1
+    Example: kbctl tasks audit --mutants --task-dir KernelBench level1
     """
+    if mutants and answers is not None:
+        raise UserError("--answers does not apply to --mutants, which derives its own answers.")
+    if not mutants and (seed is not None or per_kind is not None):
+        raise UserError("--seed and --per-kind apply to --mutants.")
     chosen = {task.name: task for task in _selected(patterns, tasks, task_dir)}
-    names = options.split(answers)
-    # With no answer, every task would seem sound.
-    for name in names or [answers]:
-        if name not in audit.ANSWERS:
-            raise unknown("answer", name, audit.ANSWERS)
     form = Form(**options.form_flags(precision, shapes, backward))
-    records = audit.audit(
-        chosen.values(), names, PLATFORMS[platform], size, not no_sandbox, allow_read or (), form
+    settings = new_settings(
+        timeout=timeout, sandbox=not no_sandbox, own_work=False, allow_read=allow_read
     )
+    bench = AuditBench(PLATFORMS[platform], size, form, settings)
+    if mutants:
+        is_clean = _audit_mutants(chosen, bench, Survey(seed or 0, per_kind), as_json)
+    else:
+        is_clean = _audit_trivial(chosen, bench, answers, as_json)
+    raise typer.Exit(0 if is_clean else 1)
+
+
+def _audit_mutants(
+    chosen: dict[str, TaskFile], bench: AuditBench, survey: Survey, as_json: bool
+) -> bool:
+    # A task that cannot be read stops the audit now, and not an hour into it.
+    for task in chosen.values():
+        bench.job(task, "", "")
+    audits = []
+    for audit in audit_mutants(chosen.values(), bench, survey):
+        audits.append(audit)
+        counts = f"{len(audit.results)} mutants, holes: {Summary([audit]).to_dict()['holes']}"
+        terminal.note(f"{len(audits)}/{len(chosen)}  {audit.task.name}: {counts}")
+        for row in json_rows(audit) if as_json else ():
+            print(json.dumps(row), flush=True)
+    summary = Summary(audits)
+    if as_json:
+        print(json.dumps({"summary": summary.to_dict()}))
+    print(summary.to_text(), file=sys.stderr if as_json else sys.stdout)
+    return summary.is_clean
+
+
+def _audit_trivial(
+    chosen: dict[str, TaskFile], bench: AuditBench, answers: str | None, as_json: bool
+) -> bool:
+    names = list(trivial.ANSWERS) if answers is None else options.split(answers)
+    # With no answer, every task would seem sound.
+    for name in names or [answers or ""]:
+        if name not in trivial.ANSWERS:
+            raise unknown("answer", name, trivial.ANSWERS)
+    records = trivial.audit(chosen.values(), names, bench)
     flawed, degenerate, findings = set[str](), set[str](), []
     with terminal.Progress(len(chosen) * len(names)) as progress:
         for record in records:
@@ -116,15 +172,15 @@ def audit_tasks(
     )
     text = "\n".join([*sorted(findings), f"{summary}, {len(flawed)} flawed."])
     print(terminal.printable(text), file=sys.stderr if as_json else sys.stdout)
-    raise typer.Exit(1 if flawed else 0)
+    return not flawed
 
 
 def _finding(record: Record) -> str | None:
     passed = record.status is Status.PASSED
-    if record.status is Status.UNJUDGED or (record.key.model == audit.REFERENCE and not passed):
+    if record.status is Status.UNJUDGED or (record.key.model == trivial.REFERENCE and not passed):
         return f"the answer `{record.key.model}` is {record.status}. {record.message}"
-    trivial = passed and record.key.model != audit.REFERENCE
-    return f"the answer `{record.key.model}` passes" if trivial else None
+    is_trivial = passed and record.key.model != trivial.REFERENCE
+    return f"the answer `{record.key.model}` passes" if is_trivial else None
 
 
 def _selected(

@@ -1,0 +1,141 @@
+"""Finds the wrong mutants that compute the same function as the task, by running both in float64.
+
+Any doubt counts against equality, so that a hole in the judge is never set aside.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from kbharness.common.nested import leaves, plain, tensors
+from kbharness.compat.tensors import map_tensors, write_count
+from kbharness.formats.mutants import Kind, Mutant, Surveyed
+from kbharness.mutants.answer import Mutation
+from kbharness.mutants.float64 import in_float64
+from kbharness.mutants.wide import SPREADS, WideDraws
+from kbharness.platforms import Device
+from kbharness.problems import models
+
+# Relative to the output's size, and a floor for an output that is zero in exact arithmetic.
+_ROUNDING, _FLOOR = 1e-9, 1e-14
+_FEWEST_DRAWS = 3
+# These can be wrong on one input in millions, or by less than float64 shows.
+_PROBED = (
+    *(Kind.IGNORE_INPUT, Kind.PARTIAL_REDUCTION, Kind.DROP_EARLY_STEPS),
+    *(Kind.INNER_TAIL, Kind.INNER_TILE),
+)
+
+
+class Equivalence:
+    """Compares mutants with one model, which it converts to float64 and gives new weights."""
+
+    def __init__(
+        self, model: Any, get_inputs: Callable[[], Iterable[Any]], device: Device, seed: int
+    ) -> None:
+        self._model = model.double() if isinstance(model, torch.nn.Module) else model
+        self._draws = WideDraws(get_inputs, self._model, device, seed)
+        self._device = device
+        self._seed = seed
+        # Whether the task writes its inputs. None until it has run.
+        self._writes: bool | None = None
+
+    def classify(self, mutants: list[Mutant]) -> list[Surveyed]:
+        # When a replay begins has no bearing on whether the output ever changes.
+        suspects = {
+            one: Mutation(replace(one, value=2) if one.kind is Kind.REPLAY else one)
+            for one in mutants
+        }
+        unequal, draws, trouble = dict[Mutant, str](), 0, "its output is not finite"
+        for spread in SPREADS:
+            if not suspects:
+                break
+            try:
+                self._draws.redraw_weights(spread)
+                inputs = self._draws.inputs(spread)
+                expected = self._run(inputs, None)
+            except Exception as error:
+                trouble = _first_line(error)
+                continue
+            if any(bool(part.isfinite().any()) for part in tensors(expected)):
+                draws += 1
+                for mutant in list(suspects):
+                    # A mutant that keeps its first input can differ only from the second draw on.
+                    probe = draws > 1 and mutant.kind in _PROBED
+                    calls = [suspects[mutant], *[Mutation(mutant, probe=True)] * probe]
+                    if evidence := self._tell_apart(calls, inputs, expected):
+                        unequal[mutant] = evidence
+                        del suspects[mutant]
+            del inputs, expected
+        is_shown = draws >= _FEWEST_DRAWS
+        rest = f"It is equal on {draws} draws in float64."
+        if not is_shown:
+            rest = f"The task could not be run in float64: {trouble}."
+        return [
+            Surveyed(one, is_shown and one in suspects, unequal.get(one, rest)) for one in mutants
+        ]
+
+    def _tell_apart(self, calls: list[Mutation], inputs: list[Any], expected: Any) -> str | None:
+        """Runs the mutant and then its probe, if it has one, and says how it is not the task."""
+        mutation, *probes = calls
+        try:
+            if gap := self._difference(self._run(inputs, mutation), expected):
+                return f"Its largest error in float64 is {gap:.1e} of the output's size."
+            if any(self._difference(self._run(inputs, probe), expected) for probe in probes):
+                return "The output depends on what it leaves out."
+        except Exception as error:
+            return f"It could not be run in float64: {_first_line(error)}."
+        return None
+
+    def _run(self, inputs: list[Any], mutation: Mutation | None) -> Any:
+        """One call's output and what it wrote, on a copy of the model that shares its weights."""
+        shared = self._model.parameters() if isinstance(self._model, torch.nn.Module) else ()
+        model = copy.deepcopy(self._model, {id(weight): weight for weight in shared})
+        if self._writes is not False:
+            inputs = map_tensors(torch.clone, inputs)
+        before = list(map(write_count, tensors(inputs)))
+
+        def forward(*given: Any) -> Any:
+            return mutation.call(model, model, given) if mutation else model(*given)
+
+        models.seed_everything(self._seed, self._device)
+        output = plain(in_float64(model, forward, inputs))
+        if self._writes is None:
+            self._writes = before != list(map(write_count, tensors(inputs)))
+        return [output, inputs if self._writes else None]
+
+    def _difference(self, actual: Any, expected: Any) -> float:
+        """The largest of any part, or 0 if rounding explains them all."""
+        largest = 0.0
+        for (_, got), (_, wanted) in zip(leaves(actual), leaves(expected), strict=True):
+            if isinstance(wanted, torch.Tensor | float):
+                gap = _gap(torch.as_tensor(got), torch.as_tensor(wanted), self._device.chunk)
+            else:
+                gap = 0.0 if got == wanted else math.inf
+            largest = max(largest, gap)
+        return largest
+
+
+def _gap(got: torch.Tensor, wanted: torch.Tensor, chunk: int) -> float:
+    """The largest error over the root mean square, where the task's own output is finite."""
+    if got.shape != wanted.shape:
+        return math.inf
+    peak = norm = 0.0
+    exact = torch.promote_types(wanted.dtype, torch.float64)
+    for one, other in zip(got.flatten().split(chunk), wanted.flatten().split(chunk), strict=True):
+        if other.numel():
+            finite, other = other.isfinite(), other.to(exact)
+            error = (one.to(exact) - other).abs().where(finite, 0).nan_to_num(math.inf, math.inf)
+            peak = max(peak, float(error.max()))
+            norm = math.hypot(norm, float(other.where(finite, 0).norm()))
+    size = norm / math.sqrt(max(wanted.numel(), 1))
+    if peak <= _FLOOR + _ROUNDING * size < math.inf:
+        return 0.0
+    return peak / size if 0 < size < math.inf else math.inf
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200].rstrip(".")

@@ -1,0 +1,41 @@
+"""Chooses a task's mutants. This runs the task's code, so only the judging process calls it."""
+
+import random
+from dataclasses import replace
+
+import msgspec
+
+from kbharness.formats.mutants import Kind, Mutant, Survey, Surveyed
+from kbharness.mutants.equivalence import Equivalence
+from kbharness.mutants.places import every_mutant
+from kbharness.mutants.wide import task_inputs
+from kbharness.platforms import Device
+from kbharness.problems import models
+from kbharness.problems.task import Task
+from kbharness.problems.variants.gradients import Differentiated
+
+_TILES = (Kind.OUTPUT_TILE, Kind.INNER_TILE)
+
+
+def survey(task: Task, name: str, request: Survey, device: Device) -> str:
+    """The JSON of a list of `Surveyed`."""
+    seed = random.Random(f"{request.seed} {name}").getrandbits(31)
+    get_inputs = task.variants[0].get_inputs
+    model = models.construct(task.model_class, task, seed, device, on_host=True)
+    # Mutants change the forward pass. Where that is equal to the task's, so are the gradients.
+    model = model.model if isinstance(model, Differentiated) else model
+    possible = every_mutant(model, task_inputs(get_inputs, device))
+    chosen = [one for kind in Kind for one in _choose(possible, kind, request.per_kind, seed)]
+    wrong = [one for one in chosen if not one.kind.is_right]
+    right = [Surveyed(one) for one in chosen if one.kind.is_right]
+    compared = Equivalence(model, get_inputs, device, seed).classify(wrong)
+    return msgspec.json.encode([*compared, *right]).decode()
+
+
+def _choose(possible: list[Mutant], kind: Kind, bound: int | None, seed: int) -> list[Mutant]:
+    """Every place is as likely as any other, and a higher bound only adds to the choice."""
+    chance = random.Random(f"{seed} {kind}")
+    places = [one for one in possible if one.kind is kind]
+    chance.shuffle(places)
+    chosen = places[: bound or kind.bound]
+    return [replace(one, value=chance.random()) for one in chosen] if kind in _TILES else chosen
