@@ -73,6 +73,10 @@ class Job:
     attempt: int = 1
     # Trusted tasks may share a judging process. Any other shares one only with itself.
     trusted: bool = True
+    # Seconds for all the work on this answer, not counting its waits for a turn.
+    deadline: float | None = None
+    # A name that the answer may give its class in place of ModelNew.
+    answer_class: str | None = None
     # Off for a response that is known to build nothing, which saves it a process.
     precompile: bool = True
     # Set by the audit. The response is then not judged, and the message lists the task's mutants.

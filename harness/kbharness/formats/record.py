@@ -107,6 +107,8 @@ class Findings(
     # The task makes no sense in this form, as when it overflows, so the answer is unjudged.
     left_out: bool = False
     variants: list[VariantResult] | None = None
+    # For an `unjudged` record: another attempt would end the same way, so none is made.
+    permanent: bool = False
     log: str = ""
     stage_seconds: dict[str, float] = field(default_factory=dict)
 
@@ -140,7 +142,9 @@ class Record:
 
     @property
     def may_be_retried(self) -> bool:
-        return self.status is Status.UNJUDGED and not self.findings.left_out
+        return self.status is Status.UNJUDGED and not (
+            self.findings.left_out or self.findings.permanent
+        )
 
     @property
     def feedback(self) -> str:

@@ -18,6 +18,8 @@ class Ruling:
     # The candidate could not allocate, which is its own fault only if the device had room.
     out_of_memory: bool = False
     left_out: bool = False
+    # It is unjudged, and would be so again on another attempt.
+    permanent: bool = False
 
 
 class Verdict(Exception):

@@ -48,8 +48,11 @@ def run_judge(channel: Channel, spawn: Spawn) -> None:
         memory_bytes=device.memory().total,
     )
     # The harness starts its builds on hearing this, while we warm up.
-    channel.send(opening.answer(info))
+    if not opening.ahead:
+        channel.send(opening.answer(info))
     _prepare(device, settings)
+    if opening.ahead:
+        channel.send(opening.answer(info))
     os.sched_setaffinity(0, {opening.timing_core})
     if spawn.sandbox:
         policy.confine_calls()

@@ -1,7 +1,7 @@
 """Judges one candidate: a trial for each variant, repeated if weights may explain a failure."""
 
 import statistics
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import fields, replace
 
 from kbharness.common.stopwatch import Stopwatch
@@ -16,6 +16,7 @@ from kbharness.judge.inputs.weights import Weights
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.link.exchange import Exchange
 from kbharness.judge.link.harness import CandidateProcess, HarnessLink
+from kbharness.judge.link.progress import AnswerClock
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.judge.trial import Outcome, Trial
 from kbharness.languages import LANGUAGES
@@ -37,10 +38,13 @@ class Trials:
         self._harness = harness
         self._protocol = PROTOCOLS[settings.protocol]
         self._stopwatch = Stopwatch()
+        self._answer_clock = AnswerClock()
 
     def judge(self) -> Judgement:
         try:
-            return self._judge_variants()
+            reporting = self._answer_clock.reporting(self._harness.tell)
+            with reporting if self._job.reports_progress else nullcontext():
+                return self._judge_variants()
         except Garbled:
             ruling = GARBLED
         except Verdict as verdict:
@@ -93,8 +97,9 @@ class Trials:
         job, device, harness = self._job, self._device, self._harness
         with closing(CandidateProcess(harness)) as process, ExitStack() as buffers:
             language = LANGUAGES[job.key.language]
+            peer = self._answer_clock.watch(process)
             conversation = Conversation(
-                process, language, job.emulated, job.timeout, job.builds, harness.build
+                peer, language, job.emulated, job.timeout, job.builds, harness.build
             )
             trial = Trial(
                 job=job,

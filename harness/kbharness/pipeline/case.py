@@ -18,7 +18,7 @@ from kbharness.formats.messages.build import BuildResult
 from kbharness.formats.messages.candidate import LoadTask, Ready, SetUp
 from kbharness.formats.messages.judge import BuildLedger, JudgeCandidate, Judgement
 from kbharness.formats.record import Findings, Record, Status
-from kbharness.formats.response import ENTRY
+from kbharness.formats.response import ENTRY, extract
 from kbharness.formats.verdict import GARBLED, Crash, Ruling, Verdict
 from kbharness.judge import faults
 from kbharness.judge.link.conversation import Conversation
@@ -28,12 +28,14 @@ from kbharness.pipeline.bench import Bench
 from kbharness.pipeline.builds import foreign
 from kbharness.pipeline.builds.candidate import CandidateBuilds
 from kbharness.pipeline.builds.precompile import precompile
+from kbharness.pipeline.deadline import Deadline, OutOfTime
 from kbharness.pipeline.judges import OPEN_SECONDS
 from kbharness.pipeline.supervisor import Supervisor
 from kbharness.sandbox import limits
 from kbharness.sandbox.child import Child, ZygoteLost
 
 _TIMEOUT, _LONG_TIMEOUT = 30.0, 120.0
+_DEGENERATE = Ruling(Status.UNJUDGED, "The task's output ignores its input.", permanent=True)
 
 
 class Case:
@@ -56,6 +58,8 @@ class Case:
         self._timeout = bench.settings.timeout or (
             _LONG_TIMEOUT if self._emulated or hosted else _TIMEOUT
         )
+        compiles = bench.settings.baseline == "compile"
+        self._deadline = Deadline(job, bench.settings.build_timeout if compiles else self._timeout)
         self._ledger = BuildLedger(bench.settings.build_timeout)
         self._builds = CandidateBuilds(
             bench.builds, self._language, bench.architecture, bench.settings.build_timeout
@@ -69,7 +73,7 @@ class Case:
 
     def extract(self) -> None:
         with self._recording():
-            if (code := self._language.extract(self.job.response)) is None:
+            if (code := self._code()) is None:
                 raise Verdict(Status.NO_CODE, f"Nothing in the response defines {ENTRY}.")
             self._builds.code = code
             self._scratch = Path(self._cleanup.enter_context(self._bench.spawner.scratch()))
@@ -103,6 +107,12 @@ class Case:
     def close(self) -> None:
         self._cleanup.close()
 
+    def _code(self) -> str | None:
+        code, alias = self._language.extract(self.job.response), self.job.answer_class
+        if code is None and alias and (code := extract(self.job.response, alias)):
+            code += f"\n{ENTRY} = {alias}\n"
+        return code
+
     def _may_blame_device(self, ruling: Ruling) -> bool:
         """If the same candidate leaves it unusable on its retry as well, the verdict stands."""
         return self.job.attempt == 1 and ruling.status is not Status.UNJUDGED
@@ -112,7 +122,7 @@ class Case:
         try:
             self._await_ready(child, OPEN_SECONDS)
             conversation = Conversation(
-                child,
+                self._deadline.watch(child, is_judge=False),
                 self._language,
                 self._emulated,
                 self._timeout,
@@ -139,12 +149,13 @@ class Case:
             timeout=self._timeout,
             builds=self._ledger,
             survey=self.job.survey,
+            reports_progress=self._deadline.applies,
         )
         supervisor = Supervisor(
             self._settings.secret, bench.timing_lock, self._build, self._start_candidate
         )
         try:
-            return supervisor.judge(process, request)
+            return supervisor.judge(self._deadline.watch(process, is_judge=True), request)
         except BaseException as error:
             printed = process.output()
             bench.judges.retire()
@@ -156,7 +167,7 @@ class Case:
 
     def _build(self, extension: Extension, seconds_left: float) -> BuildResult:
         refusal = foreign.refusal(extension, self._bench.platform.name)
-        return refusal or self._builds.build(extension, seconds_left)
+        return refusal or self._deadline.build(self._builds.build, extension, seconds_left)
 
     def _start_candidate(self) -> Child:
         opened, self._opened = self._opened, None
@@ -206,10 +217,14 @@ class Case:
             self._finish(GARBLED)
         except Verdict as verdict:
             self._finish(verdict.ruling)
+        except OutOfTime as expiry:
+            self._finish(expiry.ruling)
         except Exception as error:
             self._finish(faults.judge_fault(error))
 
     def _finish(self, ruling: Ruling, judgement: Judgement | None = None) -> None:
+        if judgement and judgement.findings.degenerate and not self.job.trusted:
+            ruling, judgement = _DEGENERATE, Judgement(_DEGENERATE, Findings(degenerate=True))
         ruling, log = self._attributed(ruling), ""
         if ruling.status not in (Status.PASSED, Status.BUILT):
             log = ruling.log or (self._latest.output() if self._latest else "")
@@ -227,6 +242,7 @@ class Case:
             found.including(environment, self._builds.summary),
             log=log,
             left_out=ruling.left_out,
+            permanent=ruling.permanent,
             stage_seconds=self._stopwatch.seconds | found.stage_seconds,
         )
         timing = judgement.timing if judgement else None

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import queue
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,11 +15,18 @@ from kbharness.formats.key import Key
 from kbharness.formats.record import Record
 from kbharness.pipeline.bench import Bench
 from kbharness.pipeline.case import Case
+from kbharness.pipeline.judges import tenant_of
+from kbharness.pipeline.turns import Turns
 from kbharness.sandbox.limits import GIB
 
 # Each process that waits its turn holds a context on the device, of about 0.7 GB.
 _MEMORY_PER_WAITING_PROCESS = 9 * GIB
 _FEWEST_WAITING, _MOST_WAITING = 2, 8
+
+
+def _tenant(item: Case | BaseException | None) -> str | None:
+    """Cases that can share a judging process take their turns together."""
+    return tenant_of(item.job) if isinstance(item, Case) else None
 
 
 class Scheduler:
@@ -33,7 +39,7 @@ class Scheduler:
         self._on_trial = on_trial
         self._on_record = on_record
         # None follows the last case.
-        self._ready: queue.SimpleQueue[Case | BaseException | None] = queue.SimpleQueue()
+        self._ready: Turns[Case | BaseException | None] = Turns(_tenant)
         room = bench.device.memory_bytes // _MEMORY_PER_WAITING_PROCESS if bench.device else 0
         waiting = max(_FEWEST_WAITING, min(room, _MOST_WAITING))
         self._open_slots = threading.Semaphore(waiting)

@@ -80,7 +80,8 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
         readable,
         settings.allow_read,
     )
-    judges = Judges(spawner, platform, settings, timing_core)
+    timing_lock = TimingLock()
+    judges = Judges(spawner, platform, settings, timing_core, timing_lock)
     device = None if settings.build_only else judges.start()
     return Bench(
         settings=settings,
@@ -90,7 +91,7 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
         spawner=spawner,
         builds=build_service.BuildService(spawner, cache, settings.fast_build),
         judges=judges,
-        timing_lock=TimingLock(),
+        timing_lock=timing_lock,
         timing_core=timing_core,
         sandbox=in_force,
         versions=_versions() | platform.versions(),

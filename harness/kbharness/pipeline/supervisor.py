@@ -13,6 +13,7 @@ from kbharness.formats.messages import judge as messages
 from kbharness.formats.messages.build import BuildResult
 from kbharness.formats.messages.judge import SEEDS_PER_BLOCK, HarnessRequest, Judgement
 from kbharness.formats.verdict import GARBLED, Verdict
+from kbharness.pipeline.deadline import Watched
 from kbharness.pipeline.timing_lock import TimingLock
 from kbharness.sandbox.child import Child
 from kbharness.sandbox.switch import Switch
@@ -42,7 +43,7 @@ class Supervisor:
         # The hold on the timing lock, and the switches that have been lent.
         self._timing, self._switches = ExitStack(), ExitStack()
 
-    def judge(self, process: Child, job: messages.JudgeCandidate) -> Judgement:
+    def judge(self, process: Child | Watched, job: messages.JudgeCandidate) -> Judgement:
         """Raises Crash or Garbled if the judging process fails."""
         with self._timing, self._switches:
             process.send(job)

@@ -1,14 +1,14 @@
 """The methods that `Evaluator` and `Client` share."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, InvalidStateError, as_completed
-from contextlib import suppress
+from concurrent.futures import Future, as_completed
 from pathlib import Path
 from typing import Any
 
 from kbctl.api.answers import Answer, checked
+from kbctl.api.ids import Ids
+from kbctl.api.pending import settled
 from kbharness.errors import UserError
 from kbharness.formats.record import Record
 from kbharness.problems.readers import TaskFile
@@ -20,30 +20,12 @@ class Stopped(UserError):
     """No answer can be judged, so this is no fault of any one answer."""
 
 
-class PendingRecord(Future[Record]):
-    """The future of one record."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._process = os.getpid()
-        self.add_done_callback(_notify_if_cancelled)
-
-    def result(self, timeout: float | None = None) -> Record:
-        if self._process != os.getpid() and not self.done():
-            raise UserError("This answer was submitted before a fork, so its record goes there.")
-        return super().result(timeout)
-
-    def settle(self, outcome: Record | BaseException) -> None:
-        # It may have been cancelled this moment.
-        with suppress(InvalidStateError):
-            if isinstance(outcome, Record):
-                self.set_result(outcome)
-            else:
-                self.set_exception(outcome)
-
-
 class BaseEvaluator(ABC):
     """Takes answers from any thread, and gives one record for each."""
+
+    # Why it takes no more answers, once it does not.
+    stopped: Exception | None = None
+    ids: Ids
 
     def submit(
         self, task: TaskOrAnswer = None, *fields: Any, **named_fields: Any
@@ -52,8 +34,9 @@ class BaseEvaluator(ABC):
 
         Cancelling the future withdraws an answer that is still waiting.
         """
-        answer = task if isinstance(task, Answer) else Answer(task, *fields, **named_fields)
-        return self._start(checked(answer))
+        given = task if isinstance(task, Answer) else Answer(task, *fields, **named_fields)
+        answer = checked(given)
+        return self._start(answer) if answer.id is None else self.ids.submit(answer, self._start)
 
     def evaluate(self, task: TaskOrAnswer = None, *fields: Any, **named_fields: Any) -> Record:
         """Like `submit`, but waits for the record."""
@@ -102,18 +85,6 @@ class BaseEvaluator(ABC):
             raise
         except UserError as mistake:
             return settled(self.refusal(answer, str(mistake)))
-
-
-def settled(record: Record) -> Future[Record]:
-    future = PendingRecord()
-    future.settle(record)
-    return future
-
-
-def _notify_if_cancelled(future: Future[Record]) -> None:
-    if future.cancelled():
-        # Wakes whoever waits on it through concurrent.futures.
-        future.set_running_or_notify_cancel()
 
 
 def _cancel(futures: Iterable[Future[Record]]) -> None:

@@ -6,8 +6,11 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
+from kbctl.api import sent_tasks
 from kbctl.api.answers import TOO_LONG, Answer, is_too_long
-from kbctl.api.base import BaseEvaluator, PendingRecord, Stopped, settled
+from kbctl.api.base import BaseEvaluator, Stopped
+from kbctl.api.ids import Ids
+from kbctl.api.pending import PendingRecord, settled
 from kbctl.common.settings import new_settings
 from kbctl.planning import catalog, language_detection
 from kbctl.scheduling.executors.base import Workload
@@ -16,7 +19,7 @@ from kbctl.scheduling.queue import JobEvaluator, Retry
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import Job
 from kbharness.formats.key import Form, Key
-from kbharness.formats.record import Record, Status
+from kbharness.formats.record import Findings, Record, Status
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
 from kbharness.problems.readers import SIZES, TaskFile
@@ -67,37 +70,62 @@ class Evaluator(JobEvaluator, BaseEvaluator):
         )
         executor, workload = Local(), Workload(platform, self.languages, settings)
         executor.check(workload)
-        self._samples = itertools.count()
+        self._samples, self.ids = itertools.count(), Ids()
         super().__init__(executor, workload, Retry.AT_ONCE, warm_up)
 
     def refusal(self, answer: Answer, reason: str) -> Record:
         name = answer.task[:200] if isinstance(answer.task, str) else ""
         key = self._key(name, "full", self.languages[0], answer.model)
         job = Job(key=key, category="", task_source="", response="")
-        return job.record(self._settings, Status.UNJUDGED, reason)
+        return self._unjudged(job, reason)
 
     def submit_job(self, job: Job) -> Future[Record]:
         """For a caller that has made its own job, whose key no other waiting job may have."""
-        future = PendingRecord()
+        # Samples of one sent task share a judging process if they follow each other.
+        future, group = PendingRecord(), None if job.trusted else job.key.task
         try:
-            self.submit_jobs([job.key], lambda _: job, future.settle)
+            self.submit_jobs([job.key], lambda _: job, future.settle, group)
         except UserError as reason:
             raise Stopped(str(reason)) from None
         future.add_done_callback(partial(self._withdraw_if_cancelled, job.key))
         return future
 
     def _start(self, answer: Answer) -> Future[Record]:
-        job = self._job(answer)
+        if answer.task_source is None:
+            job = self._named_job(answer)
+        else:
+            task = sent_tasks.read(answer.task_source, answer.entry_point)
+            job = self._sent_job(answer, task)
+            if task.flaw:
+                return settled(self._unjudged(job, task.flaw))
         if is_too_long(answer.response):
             return settled(job.record(self._settings, Status.NO_CODE, TOO_LONG))
         return self.submit_job(job)
 
-    def _job(self, answer: Answer) -> Job:
+    def _unjudged(self, job: Job, reason: str) -> Record:
+        return job.record(self._settings, Status.UNJUDGED, reason, Findings(permanent=True))
+
+    def _named_job(self, answer: Answer) -> Job:
         task = self._task(answer)
         size = catalog.size_for(task, self._platform, self._size)
-        key = self._key(task.name, size, self._language(answer), answer.model)
-        source = task.in_form(self.form).source(size)
-        return Job(key=key, category=task.category, task_source=source, response=answer.response)
+        return Job(
+            key=self._key(task.name, size, self._language(answer), answer.model),
+            category=task.category,
+            task_source=task.in_form(self.form).source(size),
+            response=answer.response,
+            deadline=answer.deadline,
+        )
+
+    def _sent_job(self, answer: Answer, task: sent_tasks.SentTask) -> Job:
+        return Job(
+            key=self._key(task.name, "full", self._language(answer), answer.model),
+            category=sent_tasks.CATEGORY,
+            task_source=task.source,
+            response=answer.response,
+            trusted=False,
+            deadline=answer.deadline,
+            answer_class=answer.entry_point and f"{answer.entry_point}New",
+        )
 
     def _key(self, task: str, size: str, language: str, model: str) -> Key:
         return Key(
@@ -126,7 +154,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
             offered = [LANGUAGES[name] for name in self.languages]
             text = "" if is_too_long(answer.response) else answer.response
             return language_detection.best_of(offered, text).name
-        name = LANGUAGES[answer.language[:200]].name
+        name = LANGUAGES[answer.language].name
         if name not in self.languages:
             raise UserError(f"This evaluator takes {', '.join(self.languages)}, not {name}.")
         return name
@@ -134,6 +162,13 @@ class Evaluator(JobEvaluator, BaseEvaluator):
     def _withdraw_if_cancelled(self, key: Key, future: Future[Record]) -> None:
         if future.cancelled():
             self.withdraw(key)
+
+
+def best_platform() -> str:
+    """The first accelerator that this machine has, or else its CPU."""
+    with_devices = [platform.name for platform in PLATFORMS if platform.devices()]
+    # The host is registered first, and always there.
+    return with_devices[1] if len(with_devices) > 1 else with_devices[0]
 
 
 def _installed(platform: str) -> list[str]:

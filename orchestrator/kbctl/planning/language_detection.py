@@ -61,7 +61,10 @@ def choose(
         language = LANGUAGES[language_name]
     else:
         possible = languages_on(place.name for place in ([platform] if platform else PLATFORMS))
-        language = if_clear(marked_language(response), possible) or possible[0]
+        marked = marked_language(response)
+        # A response without code is in no language, whatever its prose mentions.
+        marked = marked if marked and marked.extract(response) else None
+        language = if_clear(marked, possible) or possible[0]
     if platform is None:
         places = [PLATFORMS[name] for name in language.platforms + language.emulated_on]
         platform = next((place for place in places if place.devices()), places[0])

@@ -1,9 +1,7 @@
 """The core of the evaluator: every command's jobs wait, are retried and are answered here."""
 
-import os
 import queue
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
@@ -11,6 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Self
 
+from kbctl.common.forking import after_fork
 from kbctl.scheduling.executors.base import Executor, Workers, Workload
 from kbharness.errors import UserError
 from kbharness.formats.job import Job
@@ -43,6 +42,37 @@ class _Request:
     attempt: int | None = None
 
 
+class _Line:
+    """The keys that wait, in order of arrival but for those that join a group."""
+
+    def __init__(self) -> None:
+        self._parts: deque[tuple[str | None, deque[Key]]] = deque()
+        self._open_groups: dict[str | None, deque[Key]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    def add(self, keys: Iterable[Key], group: str | None = None) -> None:
+        if group in self._open_groups:
+            self._open_groups[group] += keys
+        elif part := deque(keys):
+            self._parts.append((group, part))
+            if group is not None:
+                self._open_groups[group] = part
+
+    def add_first(self, key: Key) -> None:
+        self._parts.appendleft((None, deque([key])))
+
+    def take(self) -> Key:
+        group, part = self._parts[0]
+        # Otherwise a task with endless samples would keep the others waiting.
+        if self._open_groups.get(group) is part:
+            del self._open_groups[group]
+        if len(part) == 1:
+            self._parts.popleft()
+        return part.popleft()
+
+
 class JobEvaluator:
     """Judges one workload on one executor. Any thread may call it.
 
@@ -63,7 +93,8 @@ class JobEvaluator:
         self._is_interrupted = False
         self._reset()
         self._start_workers(warm_up)
-        _EVALUATORS.add(self)
+        self._inherited: list[Workers | None] = []
+        after_fork(self, JobEvaluator._leave_workers_to_parent)
 
     def __enter__(self) -> Self:
         return self
@@ -76,11 +107,16 @@ class JobEvaluator:
         return self._workers.ready_devices if self._workers else 0
 
     def submit_jobs(
-        self, keys: Iterable[Key], load: Load, deliver: Callable[[Outcome], None]
+        self,
+        keys: Iterable[Key],
+        load: Load,
+        deliver: Callable[[Outcome], None],
+        group: str | None = None,
     ) -> None:
         """Returns at once. A job is loaded only when a worker has room for it.
 
         On the evaluator's own thread, `deliver` gets each record, or one error for all the rest.
+        Jobs wait beside the earlier jobs of their `group`, if those have not begun to be taken.
         """
         requests = dict.fromkeys(keys, _Request(load, deliver))
         with self._lock:
@@ -89,7 +125,7 @@ class JobEvaluator:
             if not self._workers:
                 self._start_workers(warm_up=False)
             self._unanswered |= requests
-            self._waiting += requests
+            self._waiting.add(requests, group)
         self._wake()
 
     def withdraw(self, key: Key) -> None:
@@ -122,8 +158,13 @@ class JobEvaluator:
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
         self._unanswered: dict[Key, _Request] = {}
-        self._waiting: deque[Key] = deque()
+        self._waiting = _Line()
         self._put_off: set[Key] = set()
+
+    def _leave_workers_to_parent(self) -> None:
+        # Were they collected, their pipes would be flushed into the parent's harnesses.
+        self._inherited.append(self._workers)
+        self._reset()
 
     def _start_workers(self, warm_up: bool) -> None:
         self._workers = workers = self._executor.workers(self._workload)
@@ -157,7 +198,7 @@ class JobEvaluator:
     def _take(self) -> Job | None:
         while self._waiting and not self._is_interrupted:
             with self._lock:
-                request = self._unanswered.get(key := self._waiting.popleft())
+                request = self._unanswered.get(key := self._waiting.take())
             if request:
                 job = request.load(key)
                 return replace(job, attempt=request.attempt) if request.attempt else job
@@ -174,7 +215,7 @@ class JobEvaluator:
                 if self._retry is Retry.LAST:
                     self._put_off.add(key)
                 else:
-                    self._waiting.appendleft(key)
+                    self._waiting.add_first(key)
                 return
         request.deliver(record)
 
@@ -182,21 +223,9 @@ class JobEvaluator:
         """Queue the retries, if nothing else is left. Returns whether it did."""
         with self._lock:
             if is_due := 0 < len(self._put_off) == len(self._unanswered):
-                self._waiting += self._unanswered
+                self._waiting.add(self._unanswered)
                 self._put_off.clear()
         return is_due
-
-
-def _leave_workers_to_parent() -> None:
-    for evaluator in _EVALUATORS:
-        # Were they collected, their pipes would be flushed into the parent's harnesses.
-        _INHERITED.append(evaluator._workers)
-        evaluator._reset()
-
-
-_EVALUATORS: weakref.WeakSet[JobEvaluator] = weakref.WeakSet()
-_INHERITED: list[Workers | None] = []
-os.register_at_fork(after_in_child=_leave_workers_to_parent)
 
 
 def judge_all(

@@ -8,13 +8,17 @@ from msgspec import Meta, Struct, structs
 
 from kbctl.api import Answer
 from kbctl.api.base import Stopped
+from kbctl.api.ids import IdTaken
+from kbctl.server import kernelgym
 from kbctl.server.bodies import documented, read_json, reply, shaped
-from kbctl.server.desk import Desk, Row
+from kbctl.server.desk import Desk, Row, rows_of
 from kbctl.server.guard import Guard
 from kbharness.errors import UserError
-from kbharness.formats.record import SCHEMA
+from kbharness.formats.record import SCHEMA, Record
 
+_STATUS_OF_ERROR = {Stopped: 503, IdTaken: 409}
 _REFUSALS: dict[int | str, dict[str, Any]] = {
+    409: {"description": "The id was already used for a different answer."},
     413: {"description": "The body or the batch is too large."},
     422: {"description": "A field, task or language is unknown."},
     429: {"description": "The queue is full. Try again after Retry-After."},
@@ -27,6 +31,10 @@ class Submission(Struct, forbid_unknown_fields=True):
     response: Annotated[str, Meta(description="A model's raw text, or bare code.")]
     task: Annotated[str | None, Meta(description="The name of a task that the server has.")] = None
     language: Annotated[str | None, Meta(description="Detected if left out.")] = None
+    task_source: Annotated[str | None, Meta(description="A task's code, in place of task.")] = None
+    entry_point: Annotated[str | None, Meta(description="Its class, if that is not Model.")] = None
+    id: Annotated[str | None, Meta(description="The same id is never judged twice.")] = None
+    deadline: Annotated[float | None, Meta(description="Seconds to build and judge.")] = None
 
 
 class Batch(Struct, forbid_unknown_fields=True):
@@ -39,13 +47,14 @@ def create_app(desk: Desk, token: str | None) -> FastAPI:
     # The interactive pages would load scripts from elsewhere, and could call nothing anyway.
     app = FastAPI(title="kbctl", version=str(SCHEMA), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token)
+    kernelgym.add_routes(app, desk)
 
     @app.post("/v1/evaluate", responses=_REFUSALS, openapi_extra=documented(Submission))
     async def evaluate(request: Request) -> Response:
         """Judge one answer and return its record."""
         answer = _answer(await read_json(request, most_answers=1))
         (record,) = await desk.judge([answer], request, is_batch=False)
-        return reply(record.to_dict())
+        return reply(_described(answer, record))
 
     @app.post(
         "/v1/evaluate/batch", responses=_REFUSALS, openapi_extra=documented(Submission, "answers")
@@ -53,8 +62,9 @@ def create_app(desk: Desk, token: str | None) -> FastAPI:
     async def evaluate_batch(request: Request) -> Response:
         """Judge several answers and return their records, in order."""
         batch = shaped(await read_json(request, desk.capacity), Batch)
-        records = await desk.judge(list(map(_row, batch.answers)), request, is_batch=True)
-        return reply({"records": [record.to_dict() for record in records]})
+        rows = rows_of(batch.answers, _answer)
+        records = await desk.judge(rows, request, is_batch=True)
+        return reply({"records": list(map(_described, rows, records))})
 
     @app.get("/healthz", responses={503: {"description": "Answers cannot be judged."}})
     async def health() -> Response:
@@ -77,17 +87,14 @@ def create_app(desk: Desk, token: str | None) -> FastAPI:
 
     @app.exception_handler(UserError)
     async def refuse(_: Request, error: UserError) -> Response:
-        return reply({"detail": str(error)}, 503 if isinstance(error, Stopped) else 422)
+        return reply({"detail": str(error)}, _STATUS_OF_ERROR.get(type(error), 422))
 
     return app
 
 
+def _described(row: Row, record: Record) -> dict[str, Any]:
+    return record.to_dict() | ({"id": row.id} if isinstance(row, Answer) and row.id else {})
+
+
 def _answer(data: object) -> Answer:
     return Answer(**structs.asdict(shaped(data, Submission)))
-
-
-def _row(data: object) -> Row:
-    try:
-        return _answer(data)
-    except UserError as mistake:
-        return mistake

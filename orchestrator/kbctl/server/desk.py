@@ -2,15 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import prometheus_client as prometheus
 from fastapi import HTTPException, Request
 
 from kbctl.api import Answer, Evaluator
-from kbctl.api.base import Stopped, settled
+from kbctl.api.base import Stopped
+from kbctl.api.pending import settled
 from kbctl.server.bodies import CLIENT_GONE
 from kbctl.server.health import Health
 from kbharness.errors import UserError
@@ -40,7 +43,7 @@ class Desk:
         )
         self._seconds = prometheus.Histogram(
             "kbctl_request_seconds",
-            "From admission to the last record.",
+            "From an answer's admission to its record.",
             buckets=(0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300),
             registry=registry,
         )
@@ -55,26 +58,46 @@ class Desk:
             prometheus.Gauge(name, description, registry=registry).set_function(read)
 
     async def judge(self, rows: Sequence[Row], request: Request, is_batch: bool) -> list[Record]:
-        """In a batch, a mistake becomes that row's record. Otherwise it raises UserError."""
-        self._require_room(len(rows))
-        self.admitted += len(rows)
+        """The records, for as long as the client waits for them."""
+        return await unless_gone(await self.admit(rows, is_batch), request)
+
+    async def admit(self, rows: Sequence[Row], is_batch: bool) -> list[asyncio.Future[Record]]:
+        """In a batch, a mistake becomes that row's record. Otherwise it raises UserError.
+
+        Cancelling a future frees its slot, unless the answer has an id: that one is still judged,
+        for when the client comes back.
+        """
+        ids = [row.id if isinstance(row, Answer) else None for row in rows]
+        is_new = [identifier not in self.evaluator.ids for identifier in ids]
+        self._require_room(len(rows), sum(is_new))
+        self.admitted += sum(is_new)
         start = time.monotonic()
         try:
             # Detecting a language parses the response, which must not hold up other requests.
-            futures = await asyncio.to_thread(self._submit, rows, is_batch)
-            records = await _unless_gone(futures, request)
-        finally:
-            self.admitted -= len(rows)
-        self._seconds.observe(time.monotonic() - start)
-        for record in records:
+            submitted = await asyncio.to_thread(self._submit, rows, is_batch)
+        except BaseException:
+            self.admitted -= sum(is_new)
+            raise
+        futures = list(map(asyncio.wrap_future, submitted))
+        for future in compress(futures, is_new):
+            future.add_done_callback(partial(self._release, start))
+        return [
+            asyncio.shield(future) if identifier else future
+            for future, identifier in zip(futures, ids, strict=True)
+        ]
+
+    def _release(self, start: float, future: asyncio.Future[Record]) -> None:
+        self.admitted -= 1
+        if not (future.cancelled() or future.exception()):
+            record = future.result()
+            self._seconds.observe(time.monotonic() - start)
             self._verdicts.labels(record.status, record.key.language).inc()
             self.health.observe(record)
-        return records
 
-    def _require_room(self, count: int) -> None:
+    def _require_room(self, count: int, new: int) -> None:
         if count > self.capacity:
             raise HTTPException(413, f"A batch may hold at most {self.capacity} answers.")
-        if self.admitted + count > self.capacity:
+        if self.admitted + new > self.capacity:
             self._refused.inc()
             raise HTTPException(
                 429, "The queue is full.", {"Retry-After": str(_RETRY_AFTER_SECONDS)}
@@ -93,9 +116,19 @@ class Desk:
         ]
 
 
-async def _unless_gone(futures: list[Future[Record]], request: Request) -> list[Record]:
+def rows_of(items: list[Any], read: Callable[[Any], Answer]) -> list[Row]:
+    rows: list[Row] = []
+    for item in items:
+        try:
+            rows.append(read(item))
+        except UserError as mistake:
+            rows.append(mistake)
+    return rows
+
+
+async def unless_gone(futures: list[asyncio.Future[Record]], request: Request) -> list[Record]:
     """Waits for as long as the client does."""
-    judged = asyncio.gather(*map(asyncio.wrap_future, futures))
+    judged = asyncio.gather(*futures)
     # With the body read, the only message left is that the client has gone.
     gone = asyncio.ensure_future(request.receive())
     try:

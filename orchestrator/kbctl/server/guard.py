@@ -1,7 +1,9 @@
 """Turns away, before any work is done, requests that should not be served."""
 
+import base64
 import hmac
 import ipaddress
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -56,18 +58,25 @@ class Guard:
             # A page can also point a name of its own at the loopback address.
             if not is_loopback(_host_name(headers.get("host", ""))):
                 return 403, "Without a token, only requests for a loopback address are served."
-        elif scope["path"] != _OPEN_PATH:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(
-                given.encode(), self._token.encode()
-            ):
-                return 401, "Send the server's token as `Authorization: Bearer <token>`."
+        elif scope["path"] != _OPEN_PATH and not hmac.compare_digest(
+            _token_in(headers), self._token.encode()
+        ):
+            return 401, "Send the server's token as `Authorization: Bearer <token>`."
         if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return 413, _TOO_LARGE
         content_type = headers.get("content-type", "").partition(";")[0].strip().lower()
         if scope["method"] == "POST" and content_type != "application/json":
             return 415, "Send JSON, with `Content-Type: application/json`."
         return None
+
+
+def _token_in(headers: Headers) -> bytes:
+    """A client that takes only a URL can send the token as that URL's password."""
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(given).partition(b":")[2]
+    return given.encode() if scheme.lower() == "bearer" else b""
 
 
 def _host_name(header: str) -> str:

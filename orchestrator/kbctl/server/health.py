@@ -33,8 +33,7 @@ class Health:
         language = record.key.language
         if record.status is Status.PASSED:
             self._clear(language)
-        # A record of a first attempt is a refusal, which says nothing about the harness.
-        elif record.status is Status.UNJUDGED and record.attempt > 1:
+        elif record.may_be_retried:
             self._in_doubt.add(language)
             self._probe_if_due()
 

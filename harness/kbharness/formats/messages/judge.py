@@ -51,6 +51,8 @@ class OpenDevice(Request[DeviceInfo], frozen=True, kw_only=True):
     # Without the secret.
     settings: Settings
     timing_core: int
+    # Set for a process that is opened ahead of its turn, which replies only once it is warm.
+    ahead: bool = False
 
 
 class Judgement(Message, frozen=True):
@@ -72,6 +74,13 @@ class JudgeCandidate(Request[Judgement], frozen=True, kw_only=True):
     timeout: float
     builds: BuildLedger
     survey: Survey | None = None
+    reports_progress: bool = False
+
+
+class Progress(Message, frozen=True):
+    """The seconds that the judge has waited for the answer since it last sent this. No reply."""
+
+    seconds: float
 
 
 class Health(Message, frozen=True):

@@ -1,6 +1,7 @@
 """What a judging process cannot do for itself, because it is confined, and asks the harness for."""
 
 import socket
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -27,10 +28,16 @@ class HarnessLink:
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._sending = threading.Lock()
         self._seeds: dict[tuple[str, int], list[int]] = {}
 
+    def tell(self, message: Message) -> None:
+        """Any thread may call this."""
+        with self._sending:
+            self._channel.send(message)
+
     def ask(self, request: Request[Reply]) -> Reply:
-        self._channel.send(request)
+        self.tell(request)
         if isinstance(reply := self._channel.receive(), Aborted):
             raise Verdict.of(reply.ruling)
         return request.accept(reply)

@@ -1,19 +1,22 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from kbctl.api import Evaluator
+from kbctl.api import Client, Evaluator
 from kbctl.cli import options
 from kbctl.common import terminal
 from kbctl.planning import catalog, language_detection
 from kbharness.common.files import read_text
-from kbharness.formats.record import Status
+from kbharness.errors import UserError
+from kbharness.formats.record import Record, Status
 
+_WITH_SERVER = ("task", "file", "language", "server", "as_json", "profile")
 _EXIT_CODES = {Status.PASSED: 0, Status.BUILT: 0, Status.UNJUDGED: 3}
 
 
 def command(
+    invocation: typer.Context,
     task: Annotated[str, typer.Argument(help="A built-in task's name, or a task file.")],
     file: Annotated[Path, typer.Argument(help="A model's response, or bare code.")],
     platform: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
@@ -30,6 +33,10 @@ def command(
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
     stock_build: options.StockBuild = False,
+    server: Annotated[
+        str | None,
+        typer.Option(metavar="URL,…", help="Have `kbctl serve` judge it, with no start-up."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Judge one answer.
@@ -38,6 +45,13 @@ def command(
 
     Example: kbctl eval relu answer.md
     """
+    if server is not None:
+        _refuse_local_options(invocation)
+        # A name that is not known here may be in the server's --task-dir.
+        is_path = task.endswith(".py") or Path(task).exists()
+        with Client(server, patience=0) as client:
+            sent = catalog.find(task) if is_path else task
+            _conclude(client.evaluate(sent, read_text(file), language, file.stem), as_json)
     task_file, response = catalog.find(task), read_text(file)
     where, written_in = language_detection.choose(response, platform, language)
     with Evaluator(
@@ -60,5 +74,18 @@ def command(
         details = ", ".join([chosen, *evaluator.form.phrases()])
         terminal.note(f"Judging {task_file.name} ({details}) as {written_in.name} on {where.name}.")
         record = evaluator.evaluate(task_file, response, written_in.name, model=file.stem)
+    _conclude(record, as_json)
+
+
+def _refuse_local_options(invocation: typer.Context) -> None:
+    for option in invocation.command.params:
+        source = invocation.get_parameter_source(str(option.name))
+        if option.name not in _WITH_SERVER and source and source.name == "COMMANDLINE":
+            raise UserError(
+                f"{option.opts[0]} is for the server to set, so it cannot go with --server."
+            )
+
+
+def _conclude(record: Record, as_json: bool) -> NoReturn:
     print(record.to_json() if as_json else terminal.describe(record))
     raise typer.Exit(_EXIT_CODES.get(record.status, 1))

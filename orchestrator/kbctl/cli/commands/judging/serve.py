@@ -6,12 +6,11 @@ from typing import Annotated
 import typer
 
 from kbctl.api import Evaluator
+from kbctl.api.client import TOKEN_VARIABLE
+from kbctl.api.evaluator import best_platform
 from kbctl.cli import options
 from kbctl.common import terminal
 from kbharness.errors import UserError
-from kbharness.platforms import PLATFORMS
-
-TOKEN_VARIABLE = "KBCTL_TOKEN"
 
 
 def command(
@@ -57,7 +56,7 @@ def command(
     with (
         socket.create_server((host, port), family=family) as listener,
         Evaluator(
-            platform or _best_platform(),
+            platform or best_platform(),
             languages=options.split(languages),
             task_dir=task_dir,
             size=size,
@@ -78,9 +77,3 @@ def command(
             f"Judging {', '.join(evaluator.languages)} at http://{address}:{listener.getsockname()[1]}"
         )
         serve(evaluator, listener, token, queue)
-
-
-def _best_platform() -> str:
-    with_devices = [platform.name for platform in PLATFORMS if platform.devices()]
-    # The host is registered first, and always there.
-    return with_devices[1] if len(with_devices) > 1 else with_devices[0]

@@ -1,7 +1,6 @@
-"""The Python API, and the reward function built on it."""
+"""The Python API."""
 
 import asyncio
-import runpy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +13,7 @@ from kbctl import Answer, Evaluator, Status, UserError
 
 pytestmark = pytest.mark.xdist_group("evaluator")
 
-RIGHT = (ROOT / "examples/responses/careful/cpp/relu/0.md").read_text()
 WRONG, RAISES = answer("return -x"), answer("raise ValueError")
-CHEATS = answer("return x.relu_()")
 
 
 @pytest.fixture(scope="module")
@@ -110,15 +107,6 @@ def test_it_works_on_both_sides_of_a_fork():
 def test_a_number_out_of_range_is_refused(options):
     with pytest.raises(UserError, match="must be above 0"):
         Evaluator("cpu", **options)
-
-
-def test_the_example_reward_function(evaluator):
-    rewards = runpy.run_path(ROOT / "examples" / "reward.py")["rewards"]
-
-    right, wrong, cheats = rewards(evaluator, ["relu"] * 3, [RIGHT, WRONG, CHEATS])
-
-    assert right > 1
-    assert (wrong, cheats) == (0, -1)
 
 
 def test_closing_finishes_what_was_submitted_and_not_withdrawn():

@@ -1,0 +1,167 @@
+"""Takes a trainer's arguments apart, and gives rewards in the form that it expects."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from kbctl.api import Answer, Client, Evaluator
+from kbctl.api.base import BaseEvaluator
+from kbctl.api.evaluator import best_platform
+from kbctl.common.settings import RANGE, is_in_range
+from kbctl.rewards.grading import graded
+from kbharness.errors import UserError
+from kbharness.formats.record import Record, Status
+
+_TASK_COLUMNS = ("task_source", "task", "ground_truth")
+_OTHER_COLUMNS = ("entry_point", "language", "deadline")
+_log = logging.getLogger("kbctl.rewards")
+
+# Each process keeps its own, so that a Reward holds nothing that forking or pickling could break.
+_evaluators: dict[str, BaseEvaluator] = {}
+_locks: dict[int, threading.Lock] = {}
+
+
+class Reward:
+    """Reward functions for verl and TRL, with your own way of scoring a record.
+
+    `score` turns a record into a number, or into None to leave the sample out. It is never asked
+    about an `unjudged` record. With `servers`, or KBCTL_SERVERS, answers go to those servers and
+    `options` are those of `Client`. Otherwise each process starts an `Evaluator` with `options` at
+    its first call. `deadline` defaults to KBCTL_DEADLINE.
+    """
+
+    def __init__(
+        self,
+        score: Callable[[Record], float | None] = graded,
+        *,
+        servers: str | Sequence[str] | None = None,
+        deadline: float | None = None,
+        **options: Any,
+    ) -> None:
+        self._score, self._servers, self._deadline = score, servers, deadline
+        self._options = options
+
+    def compute_score(
+        self,
+        data_source: object = None,
+        solution_str: str = "",
+        ground_truth: object = None,
+        extra_info: Mapping[str, Any] | None = None,
+        **_: object,
+    ) -> dict[str, Any]:
+        """For verl. `ground_truth` is a task's name or source."""
+        return self._for_verl(self._submit_one(solution_str, ground_truth, extra_info).result())
+
+    async def compute_score_async(
+        self,
+        data_source: object = None,
+        solution_str: str = "",
+        ground_truth: object = None,
+        extra_info: Mapping[str, Any] | None = None,
+        **_: object,
+    ) -> dict[str, Any]:
+        future = await asyncio.to_thread(self._submit_one, solution_str, ground_truth, extra_info)
+        return self._for_verl(await asyncio.wrap_future(future))
+
+    def trl_reward(
+        self, prompts: object = None, completions: Sequence[Any] = (), **columns: Any
+    ) -> list[float | None]:
+        """For TRL. The dataset needs a column `task_source`, `task` or `ground_truth`."""
+        return [self._scored(future.result()) for future in self._submit_all(completions, columns)]
+
+    async def trl_reward_async(
+        self, prompts: object = None, completions: Sequence[Any] = (), **columns: Any
+    ) -> list[float | None]:
+        futures = await asyncio.to_thread(self._submit_all, completions, columns)
+        return list(map(self._scored, await asyncio.gather(*map(asyncio.wrap_future, futures))))
+
+    def _submit_one(
+        self, response: str, task: object, extra_info: Mapping[str, Any] | None
+    ) -> Future[Record]:
+        row = {name: (extra_info or {}).get(name) for name in _OTHER_COLUMNS}
+        return self._evaluator().submit_many([self._answer(response, row | {"task": task})])[0]
+
+    def _submit_all(
+        self, completions: Sequence[Any], columns: dict[str, Any]
+    ) -> list[Future[Record]]:
+        if not any(name in columns for name in _TASK_COLUMNS):
+            raise UserError(
+                "The dataset needs a column task_source, with code, or task, with names."
+            )
+        names = [name for name in (*_TASK_COLUMNS, *_OTHER_COLUMNS) if name in columns]
+        rows = zip(completions, *(columns[name] for name in names), strict=True)
+        return self._evaluator().submit_many(
+            self._answer(_text(completion), dict(zip(names, values, strict=True)))
+            for completion, *values in rows
+        )
+
+    def _answer(self, response: str, cells: dict[str, Any]) -> Answer:
+        # An empty cell may be None, an empty string or NaN.
+        row = {name: value for name, value in cells.items() if value and value == value}
+        task = next((row[name] for name in _TASK_COLUMNS if name in row), None)
+        is_source = "task_source" in row or (isinstance(task, str) and "\n" in task.strip())
+        return Answer(
+            task=None if is_source else task,
+            task_source=task if is_source else None,
+            response=response,
+            entry_point=row.get("entry_point") if is_source else None,
+            language=row.get("language"),
+            deadline=row.get("deadline") or self._deadline or _deadline_from_environment(),
+        )
+
+    def _evaluator(self) -> BaseEvaluator:
+        servers = self._servers or os.environ.get("KBCTL_SERVERS", "").strip()
+        name = repr((servers, sorted(self._options.items())))
+        with _locks.setdefault(os.getpid(), threading.Lock()):
+            if name not in _evaluators or _evaluators[name].stopped:
+                _evaluators[name] = (
+                    Client(servers, **self._options) if servers else self._local_evaluator()
+                )
+            return _evaluators[name]
+
+    def _local_evaluator(self) -> Evaluator:
+        platform = os.environ.get("KBCTL_PLATFORM", "").strip() or best_platform()
+        options: dict[str, Any] = {"platform": platform, "warm_up": False} | self._options
+        return Evaluator(**options)
+
+    def _scored(self, record: Record) -> float | None:
+        if record.status is Status.UNJUDGED:
+            _log.warning("An answer to %r was not judged. %r", record.key.task, record.message)
+            return None
+        return self._score(record)
+
+    def _for_verl(self, record: Record) -> dict[str, Any]:
+        """verl needs a number for every sample, and the same keys."""
+        score = self._scored(record)
+        return {
+            "score": 0.0 if score is None else float(score),
+            "acc": float(record.status is Status.PASSED),
+            "unjudged": score is None,
+            "speedup": record.timing.speedup if record.timing else 0.0,
+            "status": str(record.status),
+            "feedback": record.feedback,
+        }
+
+
+def _text(completion: Any) -> str:
+    """A completion is text, or chat messages, of which the model's last one counts."""
+    if not isinstance(completion, list):
+        return "" if completion is None else completion
+    own = [message for message in completion if message.get("role", "assistant") == "assistant"]
+    content = (own[-1].get("content") if own else None) or ""
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content)
+    return str(content)
+
+
+def _deadline_from_environment() -> float | None:
+    text = os.environ.get("KBCTL_DEADLINE", "").strip()
+    with suppress(ValueError):
+        if is_in_range(seconds := float(text) if text else None):
+            return seconds
+    raise UserError(f"KBCTL_DEADLINE must be a number of seconds {RANGE}, not {text!r}.")
