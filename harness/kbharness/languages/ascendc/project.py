@@ -40,7 +40,8 @@ def build(project: Extension, chip: str, folder: Path) -> Path:
     files, root = project.files, folder / "project"
     (folder / "operator.json").write_text(files[_DESCRIPTION], encoding="utf-8")
     options = ("-i", "operator.json", "-c", f"ai_core-{chip}", "-lan", "cpp", "-out", root)
-    generated = tools.step(folder, tools.tool("msopgen"), "gen", *options)
+    shims = tools.build_shims(folder)
+    generated = tools.step(folder, tools.tool("msopgen"), "gen", *options, variables=shims)
     # msopgen has its own way to turn a name into snake case, and the build looks for its files.
     if not (kernel := next(root.glob("op_kernel/*.cpp"), None)):
         raise tools.StepFailed(f"\n{generated}")
@@ -53,8 +54,8 @@ def build(project: Extension, chip: str, folder: Path) -> Path:
         path.write_text(files[name], encoding="utf-8")
     _make_scripts_executable(root)
     try:
-        log = tools.step(root, "bash", "build.sh")
-        installed = _install(root, folder / "installed", log)
+        log = tools.step(root, "bash", "build.sh", variables=shims)
+        installed = _install(root, folder / "installed", log, shims)
         binding = Extension(
             MODULE,
             {"op.cpp": files[_BINDING]},
@@ -90,11 +91,12 @@ def _make_scripts_executable(root: Path) -> None:
                 file.write(content)
 
 
-def _install(root: Path, target: Path, log: str) -> dict[Path, Path]:
+def _install(root: Path, target: Path, log: str, shims: dict[str, str]) -> dict[Path, Path]:
     """Runs the package's installer where CPack staged it, which needs no executable bit."""
     staged = root.glob("build_out/_CPack_Packages/*/External/custom_opp_*.run/install.sh")
     if installer := next(staged, None):
-        tools.step(installer.parent, "bash", installer, "--quiet", f"--install-path={target}")
+        options = ("--quiet", f"--install-path={target}")
+        tools.step(installer.parent, "bash", installer, *options, variables=shims)
     vendor = target / "vendors" / OWN_OPERATORS.name
     # Without a binary of its own, CANN would run any installed operator of the same name.
     if not any(vendor.glob("op_impl/ai_core/tbe/kernel/**/*.o")):

@@ -1,6 +1,7 @@
 """What both of AscendC's formats are built with."""
 
 import importlib.util
+import os
 import re
 import shlex
 import zipfile
@@ -46,13 +47,21 @@ def tool(name: str) -> Path:
     raise UserError(f"ascendc needs {name}, which {home} lacks. Install all of CANN's toolkit.")
 
 
-def step(folder: Path, *command: object) -> str:
+def step(folder: Path, *command: object, variables: dict[str, str] | None = None) -> str:
     from kbharness.build.stock import run
 
-    ended = run(shlex.join(map(str, command)), folder)
+    ended = run(shlex.join(map(str, command)), folder, variables)
     if ended.returncode:
         raise _failure(ended.stdout)
     return ended.stdout
+
+
+def build_shims(folder: Path) -> dict[str, str]:
+    """The variables with which CANN's Python tools work in the sandbox. See shims.cpp."""
+    source, library = Path(__file__).with_name("shims.cpp"), folder / "shims.so"
+    compiler = shlex.split(os.environ.get("CXX", "c++"))
+    step(folder, *compiler, "-shared", "-fPIC", source, "-o", library)
+    return {"LD_PRELOAD": str(library)}
 
 
 def build_binding(binding: Extension, folder: Path) -> Path:

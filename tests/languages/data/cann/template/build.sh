@@ -1,6 +1,13 @@
 #!/bin/bash
 set -eu
 [ -z "${ASCEND_CUSTOM_OPP_PATH:-}" ]
+# CANN's compiler is a Python program that takes locks, and asks who the user is.
+python -I -c "
+import multiprocessing, os, pwd
+lock = multiprocessing.Lock()
+holder = multiprocessing.get_context('fork').Process(target=lock.acquire)
+holder.start(), holder.join()
+assert not lock.acquire(block=False) and pwd.getpwuid(os.getuid()).pw_name"
 stage=build_out/_CPack_Packages/Linux/External/custom_opp_debian_x86_64.run
 vendor=$stage/packages/vendors/customize
 mkdir -p "$vendor/op_api/lib" "$vendor/op_impl/ai_core/tbe/kernel/ascend910b" build_out/src
