@@ -10,12 +10,14 @@ from kbharness.compat.devices import NPU_SYNCHRONIZE
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS, Device
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
+from kbharness.sandbox.means import choice
 
 # Where a candidate's operator is installed, under its own folder.
 OWN_OPERATORS = Path("opp/vendors/customize")
 
 _HUAWEI, _ACCELERATOR_CLASS = "0x19e5", "0x12"
 _DEFAULT_CHIP = "Ascend910B2"
+_DEV = Path("/dev")
 _DRIVER = Path("/usr/local/Ascend/driver")
 _SHARED_NODES = ("/dev/davinci_manager", "/dev/devmm_svm", "/dev/hisi_hdc")
 # The L2 cache of a 910B.
@@ -42,7 +44,13 @@ def _stated_version(path: Path) -> str | None:
 
 
 def _nodes() -> list[Path]:
-    return list(Path("/dev").glob("davinci[0-9]*"))
+    return sorted(_DEV.glob("davinci[0-9]*"), key=lambda node: (len(node.name), node.name))
+
+
+def _has_own_mounts() -> bool:
+    """The driver gives each NPU in a mount namespace's /dev to that namespace alone."""
+    means = choice.best()
+    return isinstance(means, choice.Means) and means.namespaces
 
 
 @PLATFORMS.register
@@ -50,12 +58,16 @@ class Ascend(HostedPlatform):
     """Huawei's Ascend NPUs, with the CANN toolkit."""
 
     name = "ascend"
-    visibility_variable = "ASCEND_RT_VISIBLE_DEVICES"
+    visibility_variable: str = "ASCEND_RT_VISIBLE_DEVICES"
     inherited_variables = (
         *("ASCEND_RT_VISIBLE_DEVICES", "ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "SOC_VERSION"),
         *("ASCEND_OPP_PATH", "ASCEND_AICPU_PATH", "TOOLCHAIN_HOME", "CMAKE_PREFIX_PATH"),
     )
     clocks = ("torch_npu.npu.synchronize", NPU_SYNCHRONIZE)
+
+    @property
+    def exclusive(self) -> bool:  # type: ignore[override]
+        return _has_own_mounts()
 
     def devices(self) -> list[dict[str, str]]:
         return self.numbered(len(_nodes()))
@@ -72,13 +84,19 @@ class Ascend(HostedPlatform):
 
         # CANN reads this once, at the first operator. Precompiling has filled the folder by now.
         os.environ["ASCEND_CUSTOM_OPP_PATH"] = str(OWN_OPERATORS.absolute())
+        if len(_nodes()) == 1:
+            # CANN counts only the devices that it can see.
+            os.environ[self.visibility_variable] = "0"
         npu = importlib.import_module("torch_npu").npu
         npu.set_device(0)
         place = torch.device("npu", 0)
         return Accelerator(place, npu.get_device_name(), npu, npu.synchronize, _CACHE_BYTES)
 
     def device_paths(self) -> list[Path]:
-        return [*_nodes(), *map(Path, _SHARED_NODES)]
+        nodes, chosen = _nodes(), os.environ.get(self.visibility_variable, "")
+        if _has_own_mounts() and chosen.isdigit():
+            nodes = nodes[int(chosen) :][:1]
+        return [*nodes, *map(Path, _SHARED_NODES)]
 
     def toolkit_paths(self) -> list[Path]:
         settings = ("/etc/ascend_install.info", "/etc/Ascend", "/etc/os-release")

@@ -143,6 +143,10 @@ class Platform(ABC):
         """What a candidate process must be able to write in order to use the device."""
         return []
 
+    def is_own_device(self, file: Path) -> bool:
+        """Whether a device file with the usual name is one to use, and not another vendor's."""
+        return True
+
     def toolkit_paths(self) -> list[Path]:
         """What compilers and candidates must be able to read."""
         return []

@@ -129,8 +129,15 @@ def require_nodes(kind: str, attached: bool, nodes: list[Path], docker_flags: st
             f"This machine's {kind} has no device file. Install its driver or, in a "
             f"container, pass {docker_flags}."
         )
+    require_access(nodes)
+
+
+def require_access(nodes: list[Path]) -> None:
     if closed := [node for node in nodes if not os.access(node, os.R_OK | os.W_OK)]:
-        raise UserError(f"You may not open {closed[0]}. Join the group that owns it.")
+        raise UserError(
+            f"You may not open {closed[0]}. Join its group, {closed[0].stat().st_gid}, or for a "
+            "pod add that number to `groups` under `scheduling`."
+        )
 
 
 def _moved(value: Any, place: torch.device | str) -> Any:

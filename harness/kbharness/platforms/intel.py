@@ -9,10 +9,19 @@ from pathlib import Path
 
 from kbharness.compat.devices import XPU_SYNCHRONIZE
 from kbharness.errors import UserError
-from kbharness.platforms.base import PLATFORMS
-from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
+from kbharness.platforms.base import PLATFORMS, Device
+from kbharness.platforms.hosted import (
+    Accelerator,
+    HostedPlatform,
+    pci_devices,
+    require_access,
+    require_nodes,
+)
 
 _INTEL, _DISPLAY_CLASS = "0x8086", "0x03"
+_DRI = Path("/dev/dri")
+# The PCI address of every integrated GPU.
+_INTEGRATED = "0000:00:02.0"
 _USUAL_COMPILER = "/opt/intel/oneapi/compiler/latest/bin"
 # The largest last-level cache of any: a Max 1550 has 204 MB for each of its two stacks.
 _CACHE_BYTES = 204 * 2**20
@@ -45,8 +54,10 @@ def _cards() -> list[Path]:
 
 
 def _nodes() -> list[Path]:
-    nodes = (Path("/dev/dri", node.name) for card in _cards() for node in card.glob("drm/renderD*"))
-    return [node for node in nodes if node.exists()]
+    """Those of the discrete GPUs or, if there is none, that of the processor's own."""
+    found = {_DRI / node.name: card for card in _cards() for node in card.glob("drm/renderD*")}
+    present = sorted(node for node in found if node.exists())
+    return [node for node in present if found[node].name != _INTEGRATED] or present
 
 
 @PLATFORMS.register
@@ -65,6 +76,13 @@ class Intel(HostedPlatform):
     def devices(self) -> list[dict[str, str]]:
         return self.numbered(len(_nodes()))
 
+    def is_own_device(self, file: Path) -> bool:
+        return file.name in [node.name for node in _nodes()]
+
+    def open(self) -> Device:
+        require_access(_nodes())
+        return super().open()
+
     def open_for_candidate(self) -> Accelerator:
         import torch
 
@@ -74,7 +92,11 @@ class Intel(HostedPlatform):
         return Accelerator(place, name, generator, torch.xpu.synchronize, _CACHE_BYTES)
 
     def device_paths(self) -> list[Path]:
-        return [Path("/dev/dri")]
+        return _nodes()
+
+    def toolkit_paths(self) -> list[Path]:
+        # Level Zero lists this to find the devices.
+        return [_DRI / "by-path"]
 
     def check_driver(self) -> str:
         require_nodes("Intel GPU", bool(_cards()), _nodes(), "--device /dev/dri")

@@ -12,13 +12,30 @@ from kbharness.platforms.base import PLATFORMS
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
 
 _GOOGLE = "0x1ae0"
-# v2 and v3, v4, v5p, v5e, v6e and 7x. Google's network cards and disks have the same vendor.
-_CHIPS = ("0x0027", "0x005e", "0x0062", "0x0063", "0x006f", "0x0076")
+# Google's network cards and disks have the same vendor. By PCI device: the name of the type of
+# machine, and what a chip adds to the number in that name. A v2 has the ID of a v3.
+_CHIPS = {
+    "0x0027": ("v3", 2),
+    "0x005e": ("v4", 2),
+    "0x0062": ("v5p", 2),
+    "0x0063": ("v5litepod", 1),
+    "0x006f": ("v6e", 1),
+    "0x0076": ("tpu7x", 2),
+}
 _INSTALL = "Install it: pip install 'torch_xla[tpu,pallas]'."
 
 
-def _chip_count() -> int:
-    return sum((card / "device").read_text().strip() in _CHIPS for card in pci_devices(_GOOGLE))
+def _chips() -> list[tuple[str, int]]:
+    devices = ((card / "device").read_text().strip() for card in pci_devices(_GOOGLE))
+    return [_CHIPS[device] for device in devices if device in _CHIPS]
+
+
+def _accelerator_type() -> dict[str, str]:
+    """torch_xla needs this in order to be imported, if it may not ask the metadata server."""
+    if os.environ.get("TPU_ACCELERATOR_TYPE") or not (chips := _chips()):
+        return {}
+    name, each = chips[0]
+    return {"TPU_ACCELERATOR_TYPE": f"{name}-{each * len(chips)}"}
 
 
 def _nodes() -> list[Path]:
@@ -37,17 +54,21 @@ class Tpu(HostedPlatform):
     inherited_variables = (
         *("TPU_VISIBLE_CHIPS", "TPU_LIBRARY_PATH", "TPU_SKIP_MDS_QUERY", "TPU_ACCELERATOR_TYPE"),
         *("TPU_WORKER_ID", "TPU_WORKER_HOSTNAMES", "LIBTPU_INIT_ARGS"),
+        # GKE's device plug-in sets these.
+        *("TPU_TOPOLOGY", "TPU_TOPOLOGY_ALT", "TPU_TOPOLOGY_WRAP", "TPU_RUNTIME_METRICS_PORTS"),
+        "VBAR_CONTROL_SERVICE_URL",
     )
     clocks = ("torch_xla.sync", XLA_SYNCHRONIZE)
 
     def devices(self) -> list[dict[str, str]]:
-        return self.numbered(min(_chip_count(), len(_nodes())))
+        return self.numbered(min(len(_chips()), len(_nodes())))
 
     def variables(self) -> dict[str, str]:
         # One chip for each process, under the old names and the new.
         bounds = ("CHIPS_PER_PROCESS", "PROCESS", "CHIPS_PER_HOST", "HOST")
         alone = {f"TPU_{name}_BOUNDS": "1,1,1" for name in bounds}
-        return super().variables() | alone | {"PJRT_DEVICE": "TPU", "TPU_LOG_DIR": "disabled"}
+        own = {"PJRT_DEVICE": "TPU", "TPU_LOG_DIR": "disabled"}
+        return super().variables() | alone | own | _accelerator_type()
 
     def open_for_candidate(self) -> Accelerator:
         torch_xla = importlib.import_module("torch_xla")
@@ -71,13 +92,15 @@ class Tpu(HostedPlatform):
     def toolkit_paths(self) -> list[Path]:
         # libtpu looks up the machine's metadata server as it starts, before sockets are closed off.
         names = ["/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/sys/kernel/iommu_groups"]
+        if (service := os.environ.get("VBAR_CONTROL_SERVICE_URL", "")).startswith("unix://"):
+            names.append(service.removeprefix("unix://"))
         return [Path(name) for name in [*names, os.environ.get("TPU_LIBRARY_PATH")] if name]
 
     def versions(self) -> dict[str, str]:
         return installed("torch_xla", "libtpu")
 
     def check_driver(self) -> str:
-        chips = _chip_count()
+        chips = len(_chips())
         require_nodes("TPU", chips > 0, _nodes() if chips else [], "--privileged")
         return super().check_driver()
 

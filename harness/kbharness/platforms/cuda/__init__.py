@@ -149,6 +149,11 @@ class Cuda(Platform):
             return []
 
     def open(self) -> Device:
+        device = self.open_for_candidate()
+        checks.require_sharing()
+        return device
+
+    def open_for_candidate(self) -> Device:
         import torch
 
         if torch.version.cuda is None:
@@ -165,7 +170,7 @@ class Cuda(Platform):
         return os.environ.get("TORCH_CUDA_ARCH_LIST") or found
 
     def device_paths(self) -> list[Path]:
-        return list(Path("/dev").glob("nvidia*"))
+        return [*Path("/dev").glob("nvidia*"), checks.WSL_DEVICE]
 
     def toolkit_paths(self) -> list[Path]:
         homes = [toolkit_home(), os.environ.get("CUDNN_HOME"), *Path("/usr/local").glob("cuda*")]
@@ -189,3 +194,8 @@ class Cuda(Platform):
 
     def check_framework(self) -> str:
         return checks.check_framework()
+
+    def check_device(self) -> str:
+        name = super().check_device()
+        checks.require_sharing()
+        return name

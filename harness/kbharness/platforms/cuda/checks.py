@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 from kbharness.common.versions import release
@@ -10,13 +11,18 @@ from kbharness.platforms.cuda import driver
 from kbharness.platforms.hosted import pci_devices, require_nodes
 
 _NVIDIA = "0x10de"
+# Under WSL2, the only device file.
+WSL_DEVICE = Path("/dev/dxg")
+_ATTACH = (
+    "import sys, kbharness.platforms.cuda.driver as d; d.open_context(); d.attach(sys.argv[1])"
+)
 
 
 def check_driver() -> str:
     try:
         count = len(driver.visible_devices())
     except OSError as error:
-        nodes = list(Path("/dev").glob("nvidia[0-9]*"))
+        nodes = [*Path("/dev").glob("nvidia[0-9]*"), *filter(Path.exists, [WSL_DEVICE])]
         require_nodes("NVIDIA GPU", bool(pci_devices(_NVIDIA)), nodes, "--gpus all")
         raise UserError(
             f"The driver does not start ({error}). Check nvidia-smi and CUDA_VISIBLE_DEVICES."
@@ -50,6 +56,35 @@ def check_framework() -> str:
         raise UserError(f"torch {torch.__version__} has no CUDA support. Install a CUDA build.")
     _require_driver_for(torch.version.cuda, f"torch {torch.__version__}")
     return f"torch {torch.__version__}"
+
+
+def require_sharing() -> None:
+    """The judge and the candidate both open the GPU, and map the same memory."""
+    is_exclusive = driver.admits_one_process()
+    # Trying takes a second, so it is done only where there is reason to doubt.
+    if not (is_exclusive or WSL_DEVICE.exists()) or _can_share_memory():
+        return
+    if is_exclusive:
+        raise UserError(
+            "The GPU is in exclusive-process mode, but the judge and the answer each need a "
+            "context on it. Run `nvidia-smi --compute-mode=DEFAULT` as root."
+        )
+    raise UserError(
+        "CUDA IPC does not work under this WSL2 driver, and the judge passes tensors to the "
+        "answer with it. Update the Windows driver, use native Linux, or pass --build-only."
+    )
+
+
+def _can_share_memory() -> bool:
+    driver.open_context()
+    pointer = driver.allocate(2**21)
+    try:
+        command = [sys.executable, "-P", "-c", _ATTACH, driver.export(pointer)]
+        return not subprocess.run(command, capture_output=True).returncode
+    except OSError:
+        return False
+    finally:
+        driver.free(pointer)
 
 
 def _require_driver_for(version: str, what: str) -> None:

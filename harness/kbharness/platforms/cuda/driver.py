@@ -7,6 +7,7 @@ from functools import cache
 _OUT_OF_MEMORY = 2
 _IPC_LAZY_ENABLE_PEER_ACCESS = 1
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
+_COMPUTE_MODE, _EXCLUSIVE_PROCESS = 20, 3
 
 
 class _IpcHandle(ctypes.Structure):
@@ -55,6 +56,20 @@ def capability() -> int:
     _call("cuDeviceGetAttribute", ctypes.byref(major), _CAPABILITY_MAJOR, 0)
     _call("cuDeviceGetAttribute", ctypes.byref(minor), _CAPABILITY_MINOR, 0)
     return 10 * major.value + minor.value
+
+
+def admits_one_process() -> bool:
+    mode = ctypes.c_int()
+    _call("cuDeviceGetAttribute", ctypes.byref(mode), _COMPUTE_MODE, 0)
+    return mode.value == _EXCLUSIVE_PROCESS
+
+
+def open_context() -> None:
+    """For a process that does not use torch."""
+    context = ctypes.c_void_p()
+    _call("cuInit", 0)
+    _call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+    _call("cuCtxSetCurrent", context)
 
 
 def allocate(size: int) -> int:
