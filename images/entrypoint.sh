@@ -11,11 +11,20 @@ if [ -n "${KBCTL_VENDOR_ENV:-}" ]; then
 fi
 
 set -eu
-mkdir -p "$HOME" "$KBCTL_CACHE"
-# The fast build's prebuilt headers were made with the image, and stay read-only.
-for baked in "$KBCTL_BAKED_CACHE"/*; do
-    if [ -e "$baked" ]; then
-        ln -sfn "$baked" "$KBCTL_CACHE/"
+mkdir -p "$HOME" "$KBCTL_CACHE/kits"
+# The prebuilt headers that were made with the image stay read-only, and others can join them.
+for baked in "$KBCTL_BAKED_CACHE"/kits/*/; do
+    if [ -d "$baked" ]; then
+        ln -sfn "${baked%/}" "$KBCTL_CACHE/kits/"
     fi
 done
+# kbctl sets this in a container of its own, in which answers are to run as separate users.
+# Nothing but their scratch folders may then be open to them.
+if [ -n "${KBCTL_SEPARATE_USERS:-}" ]; then
+    for shared in /tmp /dev/shm /dev/mqueue /dev/termination-log; do
+        [ ! -e "$shared" ] || chmod go-rw "$shared"
+    done
+    chmod 700 "$HOME"
+    cd "$HOME"
+fi
 exec "$@"

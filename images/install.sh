@@ -14,6 +14,8 @@ if [ "$1" = packages ]; then
 fi
 
 site="$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')"
+# The base may be an earlier image of ours.
+rm -rf "$site/kbharness" "$site/kbctl" "$site"/kbctl-*.dist-info
 cp -r "$2/kbharness" "$2/kbctl" "$site/"
 cp -r "$2/tasks" "$site/kbharness/tasks"
 mkdir "$site/kbctl-$VERSION.dist-info"
@@ -38,4 +40,5 @@ for kind in os.environ.get("PREBUILT", "").split():
     if kind == "sycl":
         ensure_host_compiler(prebuilt)
 PYTHON
-chmod -R a+rX "$KBCTL_BAKED_CACHE"
+# Only where it is needed, since a change of mode copies a base's file into the new layer.
+find "$KBCTL_BAKED_CACHE" ! -type l ! -perm -o=r -exec chmod a+rX {} +

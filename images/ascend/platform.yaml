@@ -7,6 +7,7 @@ scheduling:
   # An operator project takes minutes to build.
   shard_size: 50
 docker:
+  host_variables: [SOC_VERSION]
   device_files: ["/dev/davinci[0-9]*"]
   shared_files: [/dev/davinci_manager, /dev/devmm_svm, /dev/hisi_hdc]
   read_only_mounts:

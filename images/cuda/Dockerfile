@@ -21,7 +21,7 @@ ARG VERSION=0
 COPY harness/kbharness /opt/kbctl/source/kbharness
 COPY orchestrator/kbctl /opt/kbctl/source/kbctl
 COPY tasks /opt/kbctl/source/tasks
-RUN PREBUILT=cuda /opt/kbctl/entrypoint.sh /opt/kbctl/install.sh harness /opt/kbctl/source \
+RUN PREBUILT="cpu cuda" /opt/kbctl/entrypoint.sh /opt/kbctl/install.sh harness /opt/kbctl/source \
     && rm -rf /tmp/home /tmp/cache
 
 LABEL kbctl.schema=${SCHEMA} \

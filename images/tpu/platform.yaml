@@ -17,10 +17,12 @@ docker:
   shared_files: ["/dev/accel[0-9]*", "/dev/vfio/[0-9]*", /dev/vfio/vfio]
   environment:
     TPU_VISIBLE_CHIPS: "{index}"
-    # There is no network, and so no metadata server: variables say what it would have said.
+    # Each container is the only worker, whatever the metadata server would say.
     TPU_SKIP_MDS_QUERY: "1"
     TPU_WORKER_ID: "0"
     TPU_WORKER_HOSTNAMES: localhost
   host_variables: [TPU_ACCELERATOR_TYPE]
+  # From v6e on, libtpu opens the chip through a service on the host's port 8353.
+  host_network: true
   # VFIO pins the memory that the chip reads.
   lock_memory: true

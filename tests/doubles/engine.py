@@ -24,18 +24,27 @@ class Container:
     started: threading.Event = field(default_factory=threading.Event)
     is_removed: bool = False
 
+    @property
+    def is_probe(self):
+        return "kbctl/probe" in self.body["Labels"]
+
 
 class Engine(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
 
     def __init__(self, path):
         super().__init__(str(path), _Handler)
-        self.images, self.containers, self.builds = {}, [], []
+        self.images, self.created, self.builds = {}, [], []
         self.start_error = self.build_error = None
         # Run in place of the container's own command.
-        self.command = None
+        self.command = self.probe_command = None
         self.on_push = None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    @property
+    def containers(self):
+        """All but those that only ask about the sandbox."""
+        return [container for container in self.created if not container.is_probe]
 
     def add_image(self, name, labels=None, digests=()):
         image = {
@@ -49,7 +58,7 @@ class Engine(socketserver.ThreadingUnixStreamServer):
     def close(self):
         self.shutdown()
         self.server_close()
-        for container in self.containers:
+        for container in self.created:
             if container.process:
                 container.process.kill()
 
@@ -123,21 +132,22 @@ class _Handler(BaseHTTPRequestHandler):
         self.stream({"stream": "Successfully built\n"})
 
     def create(self):
-        self.server.containers.append(Container(json.loads(self.body)))
-        self.reply({"Id": str(len(self.server.containers) - 1)}, 201)
+        self.server.created.append(Container(json.loads(self.body)))
+        self.reply({"Id": str(len(self.server.created) - 1)}, 201)
 
     def start(self, number):
-        container = self.server.containers[int(number)]
+        container = self.server.created[int(number)]
         if self.server.start_error:
             return self.reply({"message": self.server.start_error}, 500)
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        arguments = self.server.command or container.body["Cmd"][1:]
+        stand_in = self.server.probe_command if container.is_probe else self.server.command
+        arguments = stand_in or container.body["Cmd"][1:]
         container.process = subprocess.Popen([sys.executable, *arguments], bufsize=0, **pipes)
         container.started.set()
         self.reply({})
 
     def remove(self, number):
-        container = self.server.containers[int(number)]
+        container = self.server.created[int(number)]
         container.is_removed = True
         container.started.set()
         if container.process:
@@ -145,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.reply({})
 
     def attach(self, number):
-        container, lock = self.server.containers[int(number)], threading.Lock()
+        container, lock = self.server.created[int(number)], threading.Lock()
         self.wfile.write(b"HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
         self.close_connection = True
         container.started.wait()

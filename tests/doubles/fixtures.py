@@ -73,7 +73,8 @@ def kubelet(plane, nodes, monkeypatch):
     behave = nodes.behave
     yield nodes
     plane.request("DELETE", "namespaces/kbctl/jobs", propagationPolicy="Background")
-    plane.request("DELETE", "namespaces/kbctl/configmaps", labelSelector="kbctl/run")
+    for kind in ("configmaps", "secrets"):
+        plane.request("DELETE", f"namespaces/kbctl/{kind}", labelSelector="kbctl/run")
     plane.request("DELETE", "namespaces/kbctl/pods", gracePeriodSeconds=0)
     for container in list(nodes.containers.values()):
         container.delete()

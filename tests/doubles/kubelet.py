@@ -149,13 +149,12 @@ class Kubelet:
     def _mount(self, pod, folder):
         (volume,) = (item["projected"] for item in pod["spec"]["volumes"] if "projected" in item)
         for source in volume["sources"]:
-            name = source["configMap"]["name"]
-            found = self._plane.request(
-                "GET", f"namespaces/{pod['metadata']['namespace']}/configmaps/{name}"
-            )
+            ((kind, reference),) = source.items()
+            place = f"namespaces/{pod['metadata']['namespace']}/{kind.lower()}s/{reference['name']}"
+            found = self._plane.request("GET", place)
             if not found.ok:
                 return False
-            for key, content in found.json()["binaryData"].items():
+            for key, content in found.json()["data" if kind == "secret" else "binaryData"].items():
                 (folder / key).write_bytes(base64.b64decode(content))
         return True
 

@@ -18,6 +18,7 @@ import requests
 from doubles.servers import free_port, run, tool
 from support import ROOT, kbctl
 
+from kbctl.cli.commands import images
 from kbctl.images import build
 from kbctl.images.facts import facts, image_folder, platforms_with_images
 from kbctl.images.reference import ImageReference
@@ -119,7 +120,7 @@ def test_the_build_context_installs_a_harness_that_stands_alone(tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", venv := tmp_path / "venv")
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "base.pth").write_text("\n".join(p for p in sys.path if p.endswith("-packages")))
-    (tmp_path / "baked" / "kits").mkdir(parents=True)
+    (tmp_path / "baked/kits/cuda-1").mkdir(parents=True)
     environment = {
         "PATH": f"{venv}/bin:{os.environ['PATH']}",
         "HOME": str(tmp_path / "home"),
@@ -139,7 +140,21 @@ def test_the_build_context_installs_a_harness_that_stands_alone(tmp_path):
     where, release, tasks = run(entry, "python", "-c", probe, env=environment).split()
     assert where.startswith(str(venv))
     assert (release, int(tasks)) == ("9.9", len(list(ROOT.glob("tasks/*/*.py"))))
-    assert (tmp_path / "cache" / "kits").resolve() == tmp_path / "baked" / "kits"
+    assert (tmp_path / "cache/kits/cuda-1").resolve() == tmp_path / "baked/kits/cuda-1"
+    assert not (tmp_path / "cache/kits").is_symlink()
+
+
+def test_the_driver_that_cuda_13_needs_is_named_and_cuda_12_is_offered(engine, monkeypatch, capsys):
+    def unreachable(_):
+        raise images.registry.RegistryUnreadable("No registry.")
+
+    monkeypatch.setattr(images.registry, "resolve", unreachable)
+
+    images.build_command("cuda")
+    assert "driver 580" in capsys.readouterr().err
+    images.build_command("cuda", "cuda=cuda12")
+    assert "driver 580" not in capsys.readouterr().err
+    assert "cuda12.6" in json.loads(engine.builds[1][0]["buildargs"])["BASE"]
 
 
 def test_build_push_and_lock_two_architectures(engine, registry, tmp_path):

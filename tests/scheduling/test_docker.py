@@ -3,6 +3,7 @@
 import os
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from doubles import samples
@@ -16,6 +17,7 @@ from kbctl.scheduling.executors.docker import Docker
 from kbctl.scheduling.executors.placement import Placement
 from kbctl.scheduling.queue import judge_all
 from kbharness.errors import UserError
+from kbharness.platforms import intel
 
 DIGEST = f"sha256:{'a' * 64}"
 # Stands in for the harness where a test is only about the container.
@@ -47,11 +49,40 @@ def test_a_container_is_confined_and_holds_no_secret(engine):
     assert SETTINGS.secret not in str(body)
 
 
+def test_without_landlock_the_harness_may_run_answers_as_separate_users(engine):
+    engine.probe_command = ["-c", "print(False)"]
+
+    (body,) = created(engine, "cpu")
+
+    assert (body["User"], body["Env"]) == ("0:0", ["KBCTL_SEPARATE_USERS=1"])
+    assert body["HostConfig"]["CapDrop"] == ["ALL"]
+    assert {"SETUID", "KILL"} <= set(body["HostConfig"]["CapAdd"])
+    assert all(container.is_removed for container in engine.created)
+
+
+@pytest.mark.parametrize(
+    ("stated", "by_driver", "expected"),
+    [
+        ("2, 0", [], ["2", "0"]),
+        ("2", ["GPU-c"], ["GPU-c"]),
+        ("1,-1,0", [], ["1"]),
+        ("MIG-a,MIG-b", ["MIG-a"], ["MIG-a", "MIG-b"]),
+    ],
+)
+def test_only_the_visible_gpus_are_taken(engine, monkeypatch, stated, by_driver, expected):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", stated)
+    monkeypatch.setattr("kbharness.platforms.cuda.driver.visible_devices", lambda: by_driver)
+
+    hosts = [body["HostConfig"] for body in created(engine, "cuda")]
+
+    assert [host["DeviceRequests"][0]["DeviceIDs"][0] for host in hosts] == expected
+
+
 def test_each_gpu_gets_a_container_through_the_nvidia_driver(engine):
-    hosts = [body["HostConfig"] for body in created(engine, "cuda", devices=[0, 3])]
+    hosts = [body["HostConfig"] for body in created(engine, "cuda", devices=[0, "MIG-a"])]
 
     asked = [(r["Driver"], r["DeviceIDs"]) for host in hosts for r in host["DeviceRequests"]]
-    assert asked == [("nvidia", ["0"]), ("nvidia", ["3"])]
+    assert asked == [("nvidia", ["0"]), ("nvidia", ["MIG-a"])]
     first, second = (set(host["CpusetCpus"].split(",")) for host in hosts)
     assert first.isdisjoint(second) or len(os.sched_getaffinity(0)) == 1
 
@@ -59,7 +90,7 @@ def test_each_gpu_gets_a_container_through_the_nvidia_driver(engine):
 @pytest.mark.parametrize(
     ("platform", "on_host", "of_second"),
     [
-        ("intel", "dri/card0 dri/renderD128 dri/renderD129", "dri/renderD129"),
+        ("intel", "dri/card0 dri/renderD128 dri/renderD129 dri/renderD130", "dri/renderD130"),
         (
             "ascend",
             "davinci2 davinci10 davinci_manager devmm_svm hisi_hdc",
@@ -68,7 +99,11 @@ def test_each_gpu_gets_a_container_through_the_nvidia_driver(engine):
         ("tpu", "vfio/0 vfio/1 vfio/vfio", "vfio/0 vfio/1 vfio/vfio"),
     ],
 )
-def test_each_vendors_device_files_are_passed(engine, tmp_path, platform, on_host, of_second):
+def test_each_vendors_device_files_are_passed(
+    engine, tmp_path, monkeypatch, platform, on_host, of_second
+):
+    # The first is another vendor's.
+    monkeypatch.setattr(intel, "_nodes", lambda: [Path("renderD129"), Path("renderD130")])
     for name in on_host.split():
         (tmp_path / "dev" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "dev" / name).touch()
@@ -84,17 +119,14 @@ def test_each_vendors_device_files_are_passed(engine, tmp_path, platform, on_hos
     assert not second["HostConfig"].get("Privileged")
 
 
-def test_a_tpu_is_told_what_the_metadata_server_would_say(engine, tmp_path, monkeypatch, capsys):
+def test_a_tpu_can_reach_its_host_and_is_the_only_worker(engine, tmp_path, monkeypatch):
     (tmp_path / "accel0").touch()
     needs = {"device_files": [f"{tmp_path}/accel*"], "shared_files": []}
-    monkeypatch.delenv("TPU_ACCELERATOR_TYPE", raising=False)
-    executor = Docker(Placement(config=Config(values={"docker": {"tpu": needs}})))
-    executor.check(Workload("tpu", ["pallas"], SETTINGS))
     monkeypatch.setenv("TPU_ACCELERATOR_TYPE", "v5litepod-4")
 
     (body,) = created(engine, "tpu", **needs)
 
-    assert "TPU_ACCELERATOR_TYPE is not set" in capsys.readouterr().err
+    assert body["HostConfig"]["NetworkMode"] == "host"
     assert dict(item.split("=") for item in body["Env"]) == {
         "TPU_ACCELERATOR_TYPE": "v5litepod-4",
         "TPU_SKIP_MDS_QUERY": "1",
@@ -139,7 +171,7 @@ def test_a_container_that_cannot_start_is_explained_and_removed(engine):
     engine.start_error = 'could not select device driver "nvidia"'
     with pytest.raises(UserError, match="could not select device driver"):
         list(judge_all(Docker(), Workload("cpu", ["cpp"], SETTINGS, DIGEST), [job("m", "", "")]))
-    assert [container.is_removed for container in engine.containers] == [True]
+    assert [container.is_removed for container in engine.created] == [True]
 
 
 def test_the_last_words_of_a_container_that_keeps_dying_are_shown(engine):

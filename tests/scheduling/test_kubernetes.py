@@ -70,7 +70,7 @@ def jobs_run(kubelet):
 
 
 def leftovers(plane):
-    kinds = ("jobs", "configmaps", "pods")
+    kinds = ("jobs", "configmaps", "secrets", "pods")
     return [plane.items(f"namespaces/kbctl/{kind}", labelSelector="kbctl/run") for kind in kinds]
 
 
@@ -275,7 +275,7 @@ def test_shards_larger_than_a_config_map_or_a_job(judge, kubelet, monkeypatch):
     assert statuses(records) == {Status.BUILT}
     assert len(jobs_run(kubelet)) == 2
     for container in kubelet.containers.values():
-        assert len(container.pod["spec"]["volumes"][0]["projected"]["sources"]) == 2
+        assert len(container.pod["spec"]["volumes"][0]["projected"]["sources"]) == 1 + 2
 
 
 def test_an_object_store_carries_shards_in_and_records_out(judge, kubelet, monkeypatch):
@@ -368,6 +368,33 @@ def test_every_platforms_job_is_valid_and_restricted(plane):
     flags = ["--dry-run=server", "--validate=strict", "--warnings-as-errors"]
     created = plane.kubectl("create", *flags, "-f", "-", input="".join(documents))
     assert created.count("job.batch/") == len(platforms_with_images()) == 5
+
+
+def test_only_a_secret_holds_the_runs_secret(judge, kubelet):
+    seen = []
+
+    def behave(container):
+        seen.append(((container.folder / "secret").read_text(), container.shard()[0].secret))
+        return container.replay()
+
+    kubelet.behave = behave
+    judge(1)
+
+    assert seen == [(SETTINGS.secret, "")]
+
+
+def test_a_pod_takes_variables_and_may_run_answers_as_separate_users():
+    stated = {"environment": {"SOC_VERSION": "Ascend910B4"}, "separate_users": True}
+    executor = Kubernetes(Placement(config=Config(values={"scheduling": {"ascend": stated}})))
+    workload = Workload("ascend", ["ascendc"], SETTINGS, executor.image_for("ascend"), "dry-run")
+
+    first, *_ = executor.preview(workload, [job("m", samples.TASK, samples.RIGHT)])
+
+    pod = yaml.safe_load(first)["spec"]["template"]["spec"]
+    variables = {item["name"]: item["value"] for item in pod["containers"][0]["env"]}
+    assert variables == {"SOC_VERSION": "Ascend910B4", "KBCTL_SEPARATE_USERS": "1"}
+    assert pod["securityContext"]["runAsUser"] == 0
+    assert pod["volumes"][0]["projected"]["defaultMode"] == 0o400
 
 
 def test_the_role_allows_nothing_more_and_the_optional_policies_are_valid(plane):

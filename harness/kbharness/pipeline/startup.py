@@ -70,7 +70,8 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
     if settings.build_only:
         build_cores = sorted({timing_core, *build_cores})
     languages = (language for language in LANGUAGES if language.runs_on(platform.name))
-    readable = [prebuilt, *platform.toolkit_paths()]
+    # In an image, it links to the headers that were made with the image.
+    readable = [prebuilt, *filter(Path.is_symlink, prebuilt.iterdir()), *platform.toolkit_paths()]
     readable += [path for language in languages for path in language.toolkit_paths()]
     spawner = Spawner(
         warm.requests,

@@ -34,6 +34,9 @@ class Scheduling:
     image_pull_secrets: list[str] = field(default_factory=list)
     # The IDs of the groups that own the device's files on the node.
     groups: list[int] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict)
+    # Starts pods as root, so that answers can be sandboxed on nodes without Landlock.
+    separate_users: bool = False
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
 
@@ -52,22 +55,23 @@ class DockerNeeds:
 
     # Globs that match one file for each device of the host.
     device_files: list[str] = field(default_factory=list)
-    # Which of those to use, counted from 0. Default: all.
-    devices: list[int] = field(default_factory=list)
+    # Which to use: numbers from 0, or names that the driver knows. Default: those visible.
+    devices: list[int | str] = field(default_factory=list)
     # Globs of the device files that every container gets.
     shared_files: list[str] = field(default_factory=list)
     # The engine's driver that hands a device over, where passing its file is not enough.
     driver: str | None = None
     read_only_mounts: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
-    # Variables that only the user can know, copied from kbctl's own environment.
+    # Variables that are copied from kbctl's own environment, if it has them.
     host_variables: list[str] = field(default_factory=list)
+    host_network: bool = False
     lock_memory: bool = False
     privileged: bool = False
     memory_gib: int | None = None
 
     def __post_init__(self) -> None:
-        if any(index < 0 for index in self.devices):
+        if any(str(index).startswith("-") for index in self.devices):
             raise ValueError("devices are counted from 0")
         if self.memory_gib is not None and self.memory_gib < 1:
             raise ValueError("memory_gib must be at least 1")
@@ -77,8 +81,12 @@ class DockerNeeds:
 _DEVICE_KEYS = (
     *("resource", "node_selector", "tolerations"),
     *("device_files", "shared_files", "driver", "read_only_mounts"),
-    *("environment", "host_variables"),
+    "host_network",
 )
+# What root needs in order to run answers as separate users, and to clean up after them.
+SEPARATE_USERS_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
+# Tells the image's entry point to close the container's shared folders to those users.
+SEPARATE_USERS_VARIABLES = {"KBCTL_SEPARATE_USERS": "1"}
 
 
 def packaged(package: str, name: str) -> Path:

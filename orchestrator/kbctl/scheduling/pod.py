@@ -10,6 +10,7 @@ import sys
 import time
 import urllib.request
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from kbctl.common.settings import readable_paths
@@ -46,9 +47,10 @@ def _judge(folder: Path, index: int) -> None:
     ticket = folder / wire.ticket_name(index)
     urls = json.loads(ticket.read_bytes()) if ticket.exists() else None
     settings, jobs = wire.unpack_shard(_transfer(urls["shard"]) if urls else _join(folder, index))
+    settings = replace(settings, secret=(folder / wire.SECRET_NAME).read_text())
     languages = sorted({job.key.language for job in jobs})
     workload, local = Workload(jobs[0].key.platform, languages, settings), Local()
-    # The shards hold the run's secret.
+    # This folder holds the run's secret.
     readable_paths(settings.allow_read, [folder])
     local.check(workload)
     lines = []

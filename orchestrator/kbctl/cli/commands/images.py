@@ -7,7 +7,7 @@ from kbctl.cli import options
 from kbctl.common import terminal
 from kbctl.common.config import require_known
 from kbctl.images import build, lock, registry
-from kbctl.images.facts import platforms_with_images
+from kbctl.images.facts import facts, platforms_with_images
 from kbctl.images.reference import ImageReference
 from kbharness.errors import UserError
 
@@ -15,7 +15,10 @@ app = typer.Typer(help="Build, push and pin the images.", no_args_is_help=True)
 
 Platforms = Annotated[str | None, typer.Option(metavar="P,…", help="Default: all.")]
 Bases = Annotated[
-    str | None, typer.Option(metavar="P=IMAGE,…", help="Other bases: a mirror, or another chip's.")
+    str | None,
+    typer.Option(
+        metavar="P=IMAGE,…", help="Other bases: a mirror, another chip's, or cuda=cuda12."
+    ),
 ]
 Tag = Annotated[str | None, typer.Option(help="Default: kbctl's version.")]
 Arch = Annotated[str | None, typer.Option(help="amd64 or arm64. Default: the engine's own.")]
@@ -38,6 +41,9 @@ def build_command(
     for platform, base in _bases(platforms, bases).items():
         if (pinned := locked.get(platform, lock.Locked()).base) and platform not in chosen:
             base = ImageReference.parse(pinned)
+        is_usual = base.tag == build.default_base(platform).tag
+        if is_usual and (note := facts(platform).get("note")):
+            terminal.note(note)
         try:
             base = base if base.digest else registry.resolve(base).reference
         except registry.RegistryUnreadable as error:
@@ -100,7 +106,8 @@ def _read(path: Path) -> dict[str, lock.Locked]:
 
 def _bases(platforms: str | None, bases: str | None) -> dict[str, ImageReference]:
     chosen = {
-        name: ImageReference.parse(base) for name, base in options.pairs("--bases", bases).items()
+        name: ImageReference.parse(facts(name).get("bases", {}).get(base, base))
+        for name, base in options.pairs("--bases", bases).items()
     }
     require_known(chosen, platforms_with_images(), "--bases")
     names = options.split(platforms) or platforms_with_images()

@@ -4,21 +4,27 @@ import os
 import re
 from functools import partial
 from glob import glob
+from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from kbctl.common import terminal
 from kbctl.images import engine
-from kbctl.images.facts import DockerNeeds
+from kbctl.images.facts import SEPARATE_USERS_CAPABILITIES, SEPARATE_USERS_VARIABLES, DockerNeeds
 from kbctl.images.reference import LOCAL_REGISTRY, ImageReference, require_our_format
 from kbctl.scheduling.executors.base import EXECUTORS, Executor, Workload
 from kbctl.scheduling.executors.container import HarnessContainer
 from kbctl.scheduling.executors.pool import Pool
 from kbharness.errors import UserError
+from kbharness.platforms import PLATFORMS, Platform
 
 _GIB = 2**30
 _SHARE_OF_HOST_MEMORY = 0.9
 # Threads count, and the sandbox allows a thousand to each of several candidates.
 _MAX_PIDS = 16384
+_PROBE = (
+    "from kbharness.sandbox.means import choice; print(isinstance(choice.best(), choice.Means))"
+)
 
 
 @EXECUTORS.register
@@ -32,12 +38,7 @@ class Docker(Executor):
             if ":" in path:
                 raise UserError(f"--allow-read {path}: Docker cannot mount a path with a colon.")
         engine.connect().close()
-        _devices(workload.platform, needs := self._needs(workload))
-        for name in needs.host_variables:
-            if name not in os.environ and name not in needs.environment:
-                terminal.note(
-                    f"{name} is not set, and a {workload.platform} container may need it."
-                )
+        _devices(workload, self._needs(workload))
 
     def image_for(self, platform: str) -> str:
         return self.placement.image(platform) or str(ImageReference.of(LOCAL_REGISTRY, platform))
@@ -57,16 +58,18 @@ class Docker(Executor):
 
     def workers(self, workload: Workload) -> Pool:
         needs = self._needs(workload)
-        devices = _devices(workload.platform, needs)
+        devices = _devices(workload, needs)
         with engine.connect() as client, engine.explained("describe its host"):
             host = client.info()
         shares = workload.cores_by_device(_cores(host["NCPU"]), len(devices))
         memory = int(host["MemTotal"] * _SHARE_OF_HOST_MEMORY * len(shares[0]) / host["NCPU"])
-        launchers = [
-            partial(HarnessContainer, _options(workload, needs, index, files, cores, memory))
-            for (index, files), cores in zip(devices.items(), shares, strict=True)
+        containers = [
+            _options(workload, needs, name, files, cores, memory)
+            for (name, files), cores in zip(devices.items(), shares, strict=True)
         ]
-        return Pool(workload.settings, launchers)
+        if workload.settings.sandbox and _lacks_sandbox(workload):
+            containers = list(map(_with_separate_users, containers))
+        return Pool(workload.settings, [partial(HarnessContainer, one) for one in containers])
 
     def _needs(self, workload: Workload) -> DockerNeeds:
         return self.placement.docker_needs(workload.platform, not workload.settings.build_only)
@@ -92,20 +95,59 @@ def _pull(client: Any, image: str) -> Any:
     return client.inspect_image(image)
 
 
-def _devices(platform: str, needs: DockerNeeds) -> dict[int, list[str]]:
-    """The files of each device to use, by its number. There are none if a driver passes it in."""
+def _devices(workload: Workload, needs: DockerNeeds) -> dict[str, list[str]]:
+    """The files of each device to use, by its name. There are none if a driver passes it in."""
     if not needs.device_files:
-        return {0: []}
-    found = _matching(needs.device_files)
-    chosen = needs.devices or range(len(found))
+        return {"0": []}
+    platform = PLATFORMS[workload.platform]
+    found = [file for file in _matching(needs.device_files) if platform.is_own_device(Path(file))]
+    chosen = list(map(str, needs.devices)) or _visible(platform, len(found), bool(needs.driver))
     if needs.driver and chosen:
-        return {index: [] for index in chosen}
-    if not chosen or max(chosen) >= len(found):
+        return {name: [] for name in chosen}
+    files = {str(index): [file] for index, file in enumerate(found)}
+    if not chosen or not set(chosen) <= set(files):
         raise UserError(
-            f"This host has {len(found)} {platform} devices ({', '.join(needs.device_files)}). "
-            "Check the driver and sweep.yaml, or pass --build-only to compile without one."
+            f"This host has {len(found)} {platform.name} devices "
+            f"({', '.join(needs.device_files)}), and {', '.join(chosen) or 'none'} of them is "
+            f"chosen. Check the driver, sweep.yaml and {platform.visibility_variable}, or pass "
+            "--build-only to compile without one."
         )
-    return {index: [found[index]] for index in chosen}
+    return {name: files[name] for name in chosen}
+
+
+def _visible(platform: Platform, count: int, has_driver: bool) -> list[str]:
+    """The devices that the user's variable, such as CUDA_VISIBLE_DEVICES, leaves to us."""
+    variable = platform.visibility_variable or ""
+    stated = os.environ.get(variable, ",".join(map(str, range(count))))
+    names = [name.strip() for name in stated.split(",")]
+    # As CUDA reads it, the list ends at the first entry that names nothing.
+    names = list(takewhile(lambda name: name and not name.startswith("-"), names))
+    # The driver's own names are best, since the engine may number devices in another order. But
+    # CUDA shows a process only one MIG slice, however many are named.
+    if has_driver and "MIG-" not in stated:
+        return [variables[variable] for variables in platform.devices()] or names
+    return names
+
+
+def _lacks_sandbox(workload: Workload) -> bool:
+    """Whether an unprivileged container on this engine has no means to confine an answer."""
+    options = _options(workload, DockerNeeds(), "0", [], [], _GIB)
+    options["command"] = ["python", "-P", "-c", _PROBE]
+    options["labels"]["kbctl/probe"] = "sandbox"
+    probe = HarnessContainer(options)
+    try:
+        return next(probe.lines(), "").strip() == "False"
+    finally:
+        probe.stop()
+
+
+def _with_separate_users(options: dict[str, Any]) -> dict[str, Any]:
+    """The harness is then root, with no more rights than it needs, and nothing else is."""
+    return options | {
+        "user": "0:0",
+        "environment": options["environment"] | SEPARATE_USERS_VARIABLES,
+        "host_config": options["host_config"] | {"cap_add": SEPARATE_USERS_CAPABILITIES},
+    }
 
 
 def _matching(patterns: list[str]) -> list[str]:
@@ -121,7 +163,7 @@ def _cores(on_host: int) -> list[int]:
 def _options(
     workload: Workload,
     needs: DockerNeeds,
-    index: int,
+    device: str,
     own_files: list[str],
     cores: list[int],
     memory: int,
@@ -129,10 +171,10 @@ def _options(
     files = sorted({*own_files, *_matching(needs.shared_files)})
     mounts = dict.fromkeys([*_matching(needs.read_only_mounts), *workload.settings.allow_read])
     memory = needs.memory_gib * _GIB if needs.memory_gib else memory
-    request = {"Driver": needs.driver, "DeviceIDs": [str(index)], "Capabilities": [["gpu"]]}
+    request = {"Driver": needs.driver, "DeviceIDs": [device], "Capabilities": [["gpu"]]}
     harness = ["--platform", workload.platform, "--languages", ",".join(workload.languages)]
     copied = {name: os.environ[name] for name in needs.host_variables if name in os.environ}
-    own = {name: value.replace("{index}", str(index)) for name, value in needs.environment.items()}
+    own = {name: value.replace("{index}", device) for name, value in needs.environment.items()}
     return {
         "image": workload.image,
         "command": ["python", "-P", "-m", "kbharness", *harness],
@@ -140,7 +182,7 @@ def _options(
         "labels": {"kbctl/run": workload.run_id, "kbctl/platform": workload.platform},
         "user": "1000:1000",
         "host_config": {
-            "network_mode": "none",
+            "network_mode": "host" if needs.host_network else "none",
             "read_only": True,
             # Docker's default is noexec, and built kernels are loaded from here.
             "tmpfs": {"/tmp": "rw,exec,nosuid,nodev,mode=1777"},

@@ -23,6 +23,7 @@ _MAX_CONNECTIONS = 1024
 _NEEDED = {
     ("batch", "jobs", ""): ("create", "get", "list", "delete"),
     ("", "configmaps", ""): ("create", "get"),
+    ("", "secrets", ""): ("create",),
     ("", "pods", ""): ("list", "watch"),
     ("", "pods", "log"): ("get",),
     ("", "events", ""): ("list",),
@@ -72,9 +73,11 @@ class Cluster:
 
     def create(self, manifest: Manifest, dry_run: bool = False) -> Manifest:
         is_job = manifest["kind"] == "Job"
-        method = (
-            self._batch.create_namespaced_job if is_job else self._core.create_namespaced_config_map
-        )
+        method = {
+            "Job": self._batch.create_namespaced_job,
+            "ConfigMap": self._core.create_namespaced_config_map,
+            "Secret": self._core.create_namespaced_secret,
+        }[manifest["kind"]]
         options: dict[str, Any] = {
             "field_validation": "Strict",
             "dry_run": "All" if dry_run else None,
@@ -85,9 +88,9 @@ class Cluster:
             # Our names are unique, so this is our own first try, whose answer was lost.
             if refusal.status != 409:
                 raise
-            name = manifest["metadata"]["name"]
-            if found := self.job(name) if is_job else self.config_map(name):
-                return found
+            if "already exists" in str(refusal):
+                # We need the server's own copy only of a Job, and may not read a Secret.
+                return (is_job and self.job(manifest["metadata"]["name"])) or manifest
             # A quota's counter changed under the request.
             return self._json(method, self.namespace, manifest, **options)
 
@@ -98,7 +101,7 @@ class Cluster:
         return self._if_there(self._core.read_namespaced_config_map, name)
 
     def delete_job(self, name: str) -> None:
-        """Delete a Job with its pods and ConfigMaps. Ctrl-C calls this, so it gives up soon."""
+        """Delete a Job with all that it owns. Ctrl-C calls this, so it gives up soon."""
         method = self._batch.delete_namespaced_job
         self._if_there(method, name, propagation_policy="Background", patience=5)
 

@@ -101,13 +101,13 @@ class JobRounds:
     def _submit(self, shards: list[bytes]) -> Manifest:
         self._require_no_interruption()
         self._live_job = manifests.job_name(self.blueprint.workload, secrets.token_hex(3))
-        wanted, *maps = self.blueprint.manifests(self._live_job, shards)
+        wanted, *owned = self.blueprint.manifests(self._live_job, shards)
         self._require_no_interruption()
-        # The Job comes first, so that whatever happens no ConfigMap is left without an owner.
+        # The Job comes first, so that whatever happens nothing is left without an owner.
         job = self.cluster.create(wanted)
         owner = {"apiVersion": "batch/v1", "kind": "Job"}
         owner |= {key: job["metadata"][key] for key in ("name", "uid")}
-        for item in maps:
+        for item in owned:
             self.cluster.create(
                 item | {"metadata": item["metadata"] | {"ownerReferences": [owner]}}
             )

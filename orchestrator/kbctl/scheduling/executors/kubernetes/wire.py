@@ -4,18 +4,21 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kbharness.formats.job import Job, Settings
 from kbharness.formats.record import Record
 
 # A pod exits with this when its node or image cannot do the work, so that a retry is pointless.
 REFUSED_STATUS = 2
+# The file beside the shards that holds the run's secret.
+SECRET_NAME = "secret"
 _MARK = b"kbctl"
 
 
 def pack_shard(settings: Settings, jobs: Iterable[Job]) -> bytes:
-    lines = [settings.to_json(), *(job.to_json() for job in jobs)]
+    """Without the run's secret, which travels apart from it."""
+    lines = [replace(settings, secret="").to_json(), *(job.to_json() for job in jobs)]
     return gzip.compress("\n".join(lines).encode(), compresslevel=6, mtime=0)
 
 

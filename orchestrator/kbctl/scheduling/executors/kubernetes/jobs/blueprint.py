@@ -29,7 +29,7 @@ class Blueprint:
         return manifests.waves(packed, math.inf if self.put_shard else manifests.MAX_JOB_BYTES)
 
     def manifests(self, name: str, shards: list[bytes]) -> list[Manifest]:
-        """The Job, then its ConfigMaps."""
+        """The Job, then its Secret, then its ConfigMaps."""
         if self.put_shard:
             files = {
                 wire.ticket_name(index): self.put_shard(name, index, shard)
@@ -40,4 +40,5 @@ class Blueprint:
         labels = manifests.labels(self.workload)
         metadata = {"name": name, "namespace": self.namespace, "labels": labels}
         maps = manifests.config_maps(metadata, files)
-        return [manifests.job(metadata, self.workload, self.scheduling, len(shards), maps), *maps]
+        job = manifests.job(metadata, self.workload, self.scheduling, len(shards), maps)
+        return [job, manifests.secret(metadata, self.workload), *maps]

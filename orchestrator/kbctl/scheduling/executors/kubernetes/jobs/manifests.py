@@ -1,4 +1,4 @@
-"""The Job for some shards, from k8s/job.yaml, and the ConfigMaps that carry them."""
+"""The Job for some shards, from k8s/job.yaml, with its Secret and its ConfigMaps."""
 
 import base64
 import hashlib
@@ -7,7 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kbctl.common.config import read_yaml
-from kbctl.images.facts import Scheduling, packaged
+from kbctl.images.facts import (
+    SEPARATE_USERS_CAPABILITIES,
+    SEPARATE_USERS_VARIABLES,
+    Scheduling,
+    packaged,
+)
 from kbctl.scheduling.executors.base import Workload
 from kbctl.scheduling.executors.kubernetes import wire
 
@@ -73,6 +78,17 @@ def config_maps(metadata: Manifest, files: dict[str, bytes]) -> list[Manifest]:
     ]
 
 
+def secret(metadata: Manifest, workload: Workload) -> Manifest:
+    """The run's secret gives away the inputs, so it goes where fewer people may look."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": metadata,
+        "immutable": True,
+        "data": {wire.SECRET_NAME: base64.b64encode(workload.settings.secret.encode()).decode()},
+    }
+
+
 def job(
     metadata: Manifest,
     workload: Workload,
@@ -92,8 +108,12 @@ def job(
     template["metadata"]["annotations"] |= scheduling.annotations
     _fill_pod(template["spec"], workload, scheduling)
     _shards_volume(manifest)["sources"] = [
-        {"configMap": {"name": item["metadata"]["name"]}} for item in maps
+        {"secret": {"name": metadata["name"]}},
+        *({"configMap": {"name": item["metadata"]["name"]}} for item in maps),
     ]
+    if scheduling.separate_users:
+        # Root can read them, and the answers' users cannot.
+        _shards_volume(manifest)["defaultMode"] = 0o400
     return manifest
 
 
@@ -122,6 +142,13 @@ def _fill_pod(pod: Manifest, workload: Workload, scheduling: Scheduling) -> None
         limits[scheduling.resource] = str(scheduling.count)
     (container,) = pod["containers"]
     container["image"] = workload.image
+    variables = scheduling.environment
+    if scheduling.separate_users:
+        variables = variables | SEPARATE_USERS_VARIABLES
+        pod["securityContext"] |= {"runAsNonRoot": False, "runAsUser": 0, "runAsGroup": 0}
+        container["securityContext"]["capabilities"]["add"] = list(SEPARATE_USERS_CAPABILITIES)
+    if variables:
+        container["env"] = [{"name": name, "value": value} for name, value in variables.items()]
     container["args"] += ["--cpus", str(scheduling.cpu)]
     # Equal, so that a node with the static CPU policy gives the pod cores of its own.
     container["resources"] = {"requests": dict(limits), "limits": limits}
