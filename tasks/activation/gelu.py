@@ -14,8 +14,8 @@ class Model(nn.Module):
         return F.gelu(x)
 
 
-batch_size = 4096  # small: 256
-dim = 393216  # small: 16384
+batch_size = 4096
+dim = 393216
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -24,3 +24,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 256
+    dim = 16384

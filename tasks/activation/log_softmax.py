@@ -17,8 +17,8 @@ class Model(nn.Module):
         return torch.log_softmax(x, dim=self.dim)
 
 
-batch_size = 4096  # small: 256
-dim = 393216  # small: 16384
+batch_size = 4096
+dim = 393216
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 256
+    dim = 16384

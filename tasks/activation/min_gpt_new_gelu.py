@@ -18,8 +18,8 @@ class Model(nn.Module):
         return 0.5 * x * (1.0 + torch.tanh(inner))
 
 
-batch_size = 8192  # small: 1024
-dim = 8192  # small: 1024
+batch_size = 8192
+dim = 8192
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -28,3 +28,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1024
+    dim = 1024

@@ -9,8 +9,8 @@ class Model(nn.Module):
         return torch.relu(x)
 
 
-batch_size = 4096  # small: 128
-dim = 393216  # small: 16384
+batch_size = 4096
+dim = 393216
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -19,3 +19,16 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    dim = 16384
+
+
+class Medium:
+    batch_size = 512
+
+
+VARIED = ("batch_size", "dim")

@@ -15,8 +15,8 @@ class Model(nn.Module):
         return torch.selu(x)
 
 
-batch_size = 4096  # small: 384
-dim = 393216  # small: 16384
+batch_size = 4096
+dim = 393216
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -25,3 +25,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 384
+    dim = 16384

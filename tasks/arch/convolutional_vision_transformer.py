@@ -57,3 +57,6 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes, embed_dim, num_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.

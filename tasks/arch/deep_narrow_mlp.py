@@ -23,10 +23,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 1024  # small: 128
-input_size = 8192  # small: 1024
-hidden_layer_sizes = [1024] * 16  # small: [256] * 16
-output_size = 8192  # small: 768
+batch_size = 1024
+input_size = 8192
+hidden_layer_sizes = [1024] * 16
+output_size = 8192
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -35,3 +35,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_layer_sizes, output_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    input_size = 1024
+    hidden_layer_sizes = [256] * 16
+    output_size = 768

@@ -85,11 +85,11 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 10  # small: 3
-height = 224  # small: 64
-width = 224  # small: 96
+batch_size = 10
+height = 224
+width = 224
 num_classes = 10
-growth_rate = 32  # small: 8
+growth_rate = 32
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -98,3 +98,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [growth_rate, num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 3
+    height = 64
+    width = 96
+    growth_rate = 8

@@ -32,12 +32,12 @@ class Model(nn.Module):
         return x
 
 
-batch_size = 10  # small: 4
+batch_size = 10
 num_layers = 6
-num_input_features = 32  # small: 20
-growth_rate = 32  # small: 16
-height = 224  # small: 24
-width = 224  # small: 32
+num_input_features = 32
+growth_rate = 32
+height = 224
+width = 224
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -46,3 +46,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_layers, num_input_features, growth_rate]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    num_input_features = 20
+    growth_rate = 16
+    height = 24
+    width = 32

@@ -23,11 +23,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 12
+batch_size = 128
 num_input_features = 32
 num_output_features = 64
-height = 256  # small: 40
-width = 256  # small: 56
+height = 256
+width = 256
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -36,3 +36,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_input_features, num_output_features]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 12
+    height = 40
+    width = 56

@@ -61,10 +61,10 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 10  # small: 4
-height = 240  # small: 64
-width = 240  # small: 96
-num_classes = 1000  # small: 100
+batch_size = 10
+height = 240
+width = 240
+num_classes = 1000
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -73,3 +73,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    height = 64
+    width = 96
+    num_classes = 100

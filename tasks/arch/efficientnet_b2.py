@@ -58,10 +58,10 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 2  # small: 32
-height = 224  # small: 16
-width = 224  # small: 24
-num_classes = 1000  # small: 100
+batch_size = 2
+height = 224
+width = 224
+num_classes = 1000
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -70,3 +70,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 32
+    height = 16
+    width = 24
+    num_classes = 100

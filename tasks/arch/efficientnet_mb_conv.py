@@ -42,14 +42,14 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 10  # small: 8
-in_channels = 112  # small: 16
-out_channels = 192  # small: 28
+batch_size = 10
+in_channels = 112
+out_channels = 192
 kernel_size = 5
 stride = 2
 expand_ratio = 6
-height = 224  # small: 40
-width = 224  # small: 56
+height = 224
+width = 224
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -58,3 +58,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, expand_ratio]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    in_channels = 16
+    out_channels = 28
+    height = 40
+    width = 56

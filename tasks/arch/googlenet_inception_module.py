@@ -42,16 +42,16 @@ class Model(nn.Module):
         return torch.cat([branch(x) for branch in branches], dim=1)
 
 
-batch_size = 10  # small: 2
-in_channels = 480  # small: 120
-out_1x1 = 192  # small: 48
-reduce_3x3 = 96  # small: 24
-out_3x3 = 208  # small: 52
-reduce_5x5 = 16  # small: 4
-out_5x5 = 48  # small: 12
-pool_proj = 64  # small: 16
-height = 224  # small: 28
-width = 224  # small: 36
+batch_size = 10
+in_channels = 480
+out_1x1 = 192
+reduce_3x3 = 96
+out_3x3 = 208
+reduce_5x5 = 16
+out_5x5 = 48
+pool_proj = 64
+height = 224
+width = 224
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -60,3 +60,17 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_1x1, reduce_3x3, out_3x3, reduce_5x5, out_5x5, pool_proj]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 120
+    out_1x1 = 48
+    reduce_3x3 = 24
+    out_3x3 = 52
+    reduce_5x5 = 4
+    out_5x5 = 12
+    pool_proj = 16
+    height = 28
+    width = 36

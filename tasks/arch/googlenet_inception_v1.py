@@ -81,10 +81,10 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 10  # small: 2
-height = 224  # small: 48
-width = 224  # small: 64
-num_classes = 1000  # small: 100
+batch_size = 10
+height = 224
+width = 224
+num_classes = 1000
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -93,3 +93,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    height = 48
+    width = 64
+    num_classes = 100

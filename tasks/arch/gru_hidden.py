@@ -26,10 +26,10 @@ class Model(nn.Module):
 
 
 batch_size = 10
-seq_len = 512  # small: 96
-input_size = 128  # small: 32
-hidden_size = 256  # small: 64
-num_layers = 6  # small: 3
+seq_len = 512
+input_size = 128
+hidden_size = 256
+num_layers = 6
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -41,3 +41,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, num_layers]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    seq_len = 96
+    input_size = 32
+    hidden_size = 64
+    num_layers = 3

@@ -28,7 +28,7 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 4096  # small: 192
+batch_size = 4096
 height = 32
 width = 32
 num_classes = 20
@@ -40,3 +40,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 192

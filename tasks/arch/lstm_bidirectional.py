@@ -34,11 +34,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 10  # small: 8
-seq_len = 512  # small: 96
-input_size = 128  # small: 32
-hidden_size = 256  # small: 96
-num_layers = 6  # small: 3
+batch_size = 10
+seq_len = 512
+input_size = 128
+hidden_size = 256
+num_layers = 6
 output_size = 10
 dropout = 0.0
 
@@ -53,3 +53,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, num_layers, output_size, dropout]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    seq_len = 96
+    input_size = 32
+    hidden_size = 96
+    num_layers = 3

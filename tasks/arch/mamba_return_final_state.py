@@ -59,12 +59,12 @@ class Model(nn.Module):
         return states[:, -1]
 
 
-batch_size = 2048  # small: 80
-seq_length = 128  # small: 96
-n_heads = 8  # small: 6
-d_head = 64  # small: 48
+batch_size = 2048
+seq_length = 128
+n_heads = 8
+d_head = 64
 d_state = 16
-block_len = 64  # small: 24
+block_len = 64
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -73,3 +73,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [batch_size, seq_length, n_heads, d_head, d_state, block_len]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 80
+    seq_length = 96
+    n_heads = 6
+    d_head = 48
+    block_len = 24

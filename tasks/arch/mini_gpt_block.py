@@ -71,13 +71,13 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 10
-seq_len = 512  # small: 96
-n_embd = 768  # small: 128
+batch_size = 128
+seq_len = 512
+n_embd = 768
 n_head = 8
 attn_pdrop = 0.0
 resid_pdrop = 0.0
-max_seqlen = 1024  # small: 256
+max_seqlen = 1024
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -86,3 +86,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [n_embd, n_head, attn_pdrop, resid_pdrop, max_seqlen]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 10
+    seq_len = 96
+    n_embd = 128
+    max_seqlen = 256

@@ -23,10 +23,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 64
-input_size = 16384  # small: 1024
-layer_sizes = [16384, 16384]  # small: [1280, 896]
-output_size = 8192  # small: 512
+batch_size = 128
+input_size = 16384
+layer_sizes = [16384, 16384]
+output_size = 8192
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -35,3 +35,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, layer_sizes, output_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 64
+    input_size = 1024
+    layer_sizes = [1280, 896]
+    output_size = 512

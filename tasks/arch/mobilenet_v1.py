@@ -47,12 +47,12 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 10  # small: 2
+batch_size = 10
 height = 224
 width = 224
-num_classes = 1000  # small: 100
+num_classes = 1000
 input_channels = 3
-alpha = 1.0  # small: 0.25
+alpha = 1.0
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -61,3 +61,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes, input_channels, alpha]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    num_classes = 100
+    alpha = 0.25

@@ -34,11 +34,11 @@ class Model(nn.Module):
         return F.normalize(F.normalize(residuals, dim=1).flatten(1), dim=1)
 
 
-batch_size = 2048  # small: 128
+batch_size = 2048
 num_features = 100
-feature_size = 512  # small: 192
+feature_size = 512
 cluster_size = 32
-ghost_clusters = 16  # small: 8
+ghost_clusters = 16
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -47,3 +47,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [cluster_size, feature_size, ghost_clusters]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    feature_size = 192
+    ghost_clusters = 8

@@ -37,12 +37,12 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 8  # small: 8
+batch_size = 8
 input_channels = 3
-height = 224  # small: 40
-width = 224  # small: 56
+height = 224
+width = 224
 stages = 3
-block_widths = [64, 128, 256]  # small: [16, 32, 64]
+block_widths = [64, 128, 256]
 output_classes = 10
 
 
@@ -52,3 +52,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_channels, stages, block_widths, output_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    height = 40
+    width = 56
+    block_widths = [16, 32, 64]

@@ -35,11 +35,11 @@ class Model(nn.Module):
         return context.transpose(1, 2).flatten(2)
 
 
-batch_size = 16  # small: 10
-max_seqlen = 1024  # small: 128
+batch_size = 16
+max_seqlen = 1024
 seq_len = max_seqlen
-n_embd = 768  # small: 192
-n_head = 12  # small: 6
+n_embd = 768
+n_head = 12
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -48,3 +48,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [n_embd, n_head, max_seqlen]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 10
+    max_seqlen = 128
+    n_embd = 192
+    n_head = 6

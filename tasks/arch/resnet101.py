@@ -66,11 +66,11 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 10  # small: 4
-height = 224  # small: 64
-width = 224  # small: 96
-num_classes = 1000  # small: 100
-layers = [3, 4, 23, 3]  # small: [1, 2, 3, 1]
+batch_size = 10
+height = 224
+width = 224
+num_classes = 1000
+layers = [3, 4, 23, 3]
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -79,3 +79,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [layers, num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    height = 64
+    width = 96
+    num_classes = 100
+    layers = [1, 2, 3, 1]

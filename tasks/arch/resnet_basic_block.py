@@ -30,12 +30,12 @@ class Model(nn.Module):
         return torch.relu_(out)
 
 
-batch_size = 10  # small: 8
+batch_size = 10
 in_channels = 3
-out_channels = 64  # small: 32
+out_channels = 64
 stride = 1
-height = 224  # small: 48
-width = 224  # small: 64
+height = 224
+width = 224
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -44,3 +44,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, stride]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    out_channels = 32
+    height = 48
+    width = 64

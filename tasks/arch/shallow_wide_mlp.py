@@ -23,10 +23,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 32
-input_size = 16384  # small: 768
-hidden_layer_sizes = [32768, 32768]  # small: [1792, 1536]
-output_size = 16384  # small: 640
+batch_size = 128
+input_size = 16384
+hidden_layer_sizes = [32768, 32768]
+output_size = 16384
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -35,3 +35,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_layer_sizes, output_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 32
+    input_size = 768
+    hidden_layer_sizes = [1792, 1536]
+    output_size = 640

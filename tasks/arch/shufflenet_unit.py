@@ -39,12 +39,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 10  # small: 8
-in_channels = 240  # small: 48
-out_channels = 480  # small: 120
+batch_size = 10
+in_channels = 240
+out_channels = 480
 groups = 3
-height = 224  # small: 28
-width = 224  # small: 36
+height = 224
+width = 224
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -53,3 +53,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    in_channels = 48
+    out_channels = 120
+    height = 28
+    width = 36

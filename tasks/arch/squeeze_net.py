@@ -59,10 +59,10 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 64  # small: 2
-height = 512  # small: 64
-width = 512  # small: 96
-num_classes = 1000  # small: 100
+batch_size = 64
+height = 512
+width = 512
+num_classes = 1000
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -71,3 +71,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    height = 64
+    width = 96
+    num_classes = 100

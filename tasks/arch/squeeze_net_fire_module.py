@@ -28,13 +28,13 @@ class Model(nn.Module):
         return torch.cat([self.expand1x1(x).relu_(), self.expand3x3(x).relu_()], dim=1)
 
 
-batch_size = 128  # small: 16
+batch_size = 128
 in_channels = 3
 squeeze_channels = 6
-expand1x1_channels = 64  # small: 32
-expand3x3_channels = 64  # small: 48
-height = 256  # small: 56
-width = 256  # small: 72
+expand1x1_channels = 64
+expand3x3_channels = 64
+height = 256
+width = 256
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -43,3 +43,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, squeeze_channels, expand1x1_channels, expand3x3_channels]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    expand1x1_channels = 32
+    expand3x3_channels = 48
+    height = 56
+    width = 72

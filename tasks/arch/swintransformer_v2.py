@@ -249,11 +249,11 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 10  # small: 2
+batch_size = 10
 in_chans = 3
-img_size = 224  # small: 112
+img_size = 224
 # The leading arguments of Model; the rest keep their defaults.
-model_args = ()  # small: (img_size, 4, in_chans, 100, 24, [2, 2, 2], [3, 6, 12])
+model_args = ()
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -262,3 +262,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return list(model_args)
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    img_size = 112
+    model_args = (img_size, 4, in_chans, 100, 24, [2, 2, 2], [3, 6, 12])

@@ -66,12 +66,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 2
+batch_size = 8
 in_channels = 8
 out_channels = 4
-features = 64  # small: 12
-height = 64  # small: 32
-width = 512  # small: 96
+features = 64
+height = 64
+width = 512
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -80,3 +80,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, features]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    features = 12
+    height = 32
+    width = 96

@@ -26,9 +26,9 @@ class Model(nn.Module):
 
 
 batch_size = 256
-input_size = 16384  # small: 640
-hidden_size = 16384  # small: 512
-output_size = 8192  # small: 384
+input_size = 16384
+hidden_size = 16384
+output_size = 8192
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -37,3 +37,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, output_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    input_size = 640
+    hidden_size = 512
+    output_size = 384

@@ -25,10 +25,10 @@ class Model(nn.Module):
 
 
 batch_size = 8
-seq_len = 256  # small: 160
-input_size = 1024  # small: 256
-hidden_size = 256  # small: 128
-output_size = 128  # small: 64
+seq_len = 256
+input_size = 1024
+hidden_size = 256
+output_size = 128
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -37,3 +37,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, output_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    seq_len = 160
+    input_size = 256
+    hidden_size = 128
+    output_size = 64

@@ -36,10 +36,10 @@ class Model(nn.Module):
         return logits
 
 
-batch_size = 10  # small: 2
+batch_size = 10
 height = 224
 width = 224
-num_classes = 1000  # small: 100
+num_classes = 1000
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -48,3 +48,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    num_classes = 100

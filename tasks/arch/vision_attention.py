@@ -23,10 +23,10 @@ class Model(nn.Module):
 
 
 batch_size = 2
-embed_dim = 128  # small: 48
+embed_dim = 128
 num_heads = 4
-height = 128  # small: 20
-width = 128  # small: 32
+height = 128
+width = 128
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -35,3 +35,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [embed_dim, num_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    embed_dim = 48
+    height = 20
+    width = 32

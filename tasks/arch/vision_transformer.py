@@ -50,13 +50,13 @@ class Model(nn.Module):
 
 
 batch_size = 2
-image_size = 224  # small: 112
+image_size = 224
 patch_size = 16
 num_classes = 10
-dim = 512  # small: 160
+dim = 512
 depth = 6
 heads = 8
-mlp_dim = 2048  # small: 640
+mlp_dim = 2048
 channels = 3
 dropout = 0.0
 emb_dropout = 0.0
@@ -79,3 +79,10 @@ def get_init_inputs() -> list[object]:
         dropout,
         emb_dropout,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    image_size = 112
+    dim = 160
+    mlp_dim = 640

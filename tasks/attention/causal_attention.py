@@ -25,9 +25,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 32  # small: 24
-seq_len = 64  # small: 48
-d_model = 512  # small: 256
+batch_size = 32
+seq_len = 64
+d_model = 512
 num_heads = 4
 
 
@@ -37,3 +37,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model, num_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 24
+    seq_len = 48
+    d_model = 256

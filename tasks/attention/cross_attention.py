@@ -21,10 +21,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 12
-q_len = 64  # small: 48
-kv_len = 128  # small: 96
-d_model = 512  # small: 256
+batch_size = 16
+q_len = 64
+kv_len = 128
+d_model = 512
 num_heads = 8
 
 
@@ -34,3 +34,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model, num_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 12
+    q_len = 48
+    kv_len = 96
+    d_model = 256

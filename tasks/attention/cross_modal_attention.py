@@ -42,3 +42,6 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model_text, d_model_img, num_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.

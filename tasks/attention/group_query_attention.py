@@ -33,11 +33,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 6
-seq_len = 128  # small: 112
-d_model = 1024  # small: 384
-num_heads = 16  # small: 8
-num_kv_heads = 4  # small: 2
+batch_size = 8
+seq_len = 128
+d_model = 1024
+num_heads = 16
+num_kv_heads = 4
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -46,3 +46,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model, num_heads, num_kv_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 6
+    seq_len = 112
+    d_model = 384
+    num_heads = 8
+    num_kv_heads = 2

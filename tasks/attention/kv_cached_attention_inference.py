@@ -18,10 +18,10 @@ class Model(nn.Module):
         return F.scaled_dot_product_attention(Q, K_cache, V_cache)
 
 
-batch_size = 1  # small: 2
+batch_size = 1
 q_len = 1
 kv_len = 2048
-d_model = 4096  # small: 1536
+d_model = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -34,3 +34,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    d_model = 1536

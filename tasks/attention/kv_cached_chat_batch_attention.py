@@ -20,8 +20,8 @@ class Model(nn.Module):
 
 batch_size = 8
 q_len = 1
-kv_len = 4096  # small: 1280
-d_model = 4096  # small: 768
+kv_len = 4096
+d_model = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -34,3 +34,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    kv_len = 1280
+    d_model = 768

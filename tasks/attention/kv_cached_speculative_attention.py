@@ -20,8 +20,8 @@ class Model(nn.Module):
 
 batch_size = 2
 q_len = 4
-kv_len = 4096  # small: 2048
-d_model = 4096  # small: 1024
+kv_len = 4096
+d_model = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -34,3 +34,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    kv_len = 2048
+    d_model = 1024

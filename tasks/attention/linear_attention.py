@@ -17,9 +17,9 @@ class Model(nn.Module):
         return torch.einsum("bqd,bdv->bqv", q_features, summary)
 
 
-batch_size = 8  # small: 6
-seq_len = 512  # small: 192
-d_model = 1024  # small: 320
+batch_size = 8
+seq_len = 512
+d_model = 1024
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -32,3 +32,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 6
+    seq_len = 192
+    d_model = 320

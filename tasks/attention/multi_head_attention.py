@@ -20,9 +20,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 10
-seq_len = 256  # small: 96
-d_model = 512  # small: 256
+batch_size = 16
+seq_len = 256
+d_model = 512
 num_heads = 8
 
 
@@ -32,3 +32,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model, num_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 10
+    seq_len = 96
+    d_model = 256

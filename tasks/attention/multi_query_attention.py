@@ -31,9 +31,9 @@ class Model(nn.Module):
 
 
 batch_size = 2
-seq_len = 4096  # small: 320
-d_model = 4096  # small: 256
-num_heads = 32  # small: 8
+seq_len = 4096
+d_model = 4096
+num_heads = 32
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -42,3 +42,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model, num_heads]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    seq_len = 320
+    d_model = 256
+    num_heads = 8

@@ -13,10 +13,10 @@ class Model(nn.Module):
         return F.scaled_dot_product_attention(Q, K, V)
 
 
-batch_size = 32  # small: 16
-num_heads = 32  # small: 6
-seq_len = 512  # small: 96
-head_dim = 1024  # small: 128
+batch_size = 32
+num_heads = 32
+seq_len = 512
+head_dim = 1024
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -29,3 +29,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    num_heads = 6
+    seq_len = 96
+    head_dim = 128

@@ -13,9 +13,9 @@ class Model(nn.Module):
         return F.scaled_dot_product_attention(Q, K, V)
 
 
-batch_size = 1  # small: 2
-seq_len = 2048  # small: 384
-d_model = 4096  # small: 512
+batch_size = 1
+seq_len = 2048
+d_model = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -28,3 +28,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    seq_len = 384
+    d_model = 512

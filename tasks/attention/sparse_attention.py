@@ -28,11 +28,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 10
-seq_len = 128  # small: 96
-d_model = 512  # small: 256
+batch_size = 16
+seq_len = 128
+d_model = 512
 num_heads = 4
-window_size = 32  # small: 16
+window_size = 32
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -41,3 +41,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model, num_heads, window_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 10
+    seq_len = 96
+    d_model = 256
+    window_size = 16

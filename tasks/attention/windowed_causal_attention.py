@@ -37,11 +37,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 4  # small: 2
-seq_len = 2048  # small: 96
-d_model = 1024  # small: 128
-num_heads = 16  # small: 4
-window_size = 256  # small: 24
+batch_size = 4
+seq_len = 2048
+d_model = 1024
+num_heads = 16
+window_size = 256
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -50,3 +50,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [d_model, num_heads, window_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    seq_len = 96
+    d_model = 128
+    num_heads = 4
+    window_size = 24

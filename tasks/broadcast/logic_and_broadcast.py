@@ -14,9 +14,9 @@ class Model(nn.Module):
         return a & b
 
 
-batch_size = 128  # small: 24
-seq_len = 512  # small: 256
-dim = 1024  # small: 512
+batch_size = 128
+seq_len = 512
+dim = 1024
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 24
+    seq_len = 256
+    dim = 512

@@ -47,8 +47,8 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 32  # small: 4
-in_channels = 128  # small: 32
+batch_size = 32
+in_channels = 128
 out_channels = in_channels
 height = 128
 width = 256
@@ -81,3 +81,9 @@ def get_init_inputs() -> list[object]:
         dilation_w,
         groups,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32

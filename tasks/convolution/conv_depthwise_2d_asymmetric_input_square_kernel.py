@@ -37,11 +37,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 4
-in_channels = 128  # small: 32
+batch_size = 64
+in_channels = 128
 out_channels = in_channels
-height = 256  # small: 128
-width = 512  # small: 256
+height = 256
+width = 512
 kernel_size = 3
 stride = 1
 padding = 0
@@ -53,3 +53,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    height = 128
+    width = 256

@@ -38,10 +38,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 4
+batch_size = 64
 in_channels = 8
-height = 512  # small: 288
-width = 512  # small: 288
+height = 512
+width = 512
 kernel_size = 3
 stride = 1
 padding = 0
@@ -54,3 +54,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, kernel_size, stride, padding, dilation]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    height = 288
+    width = 288

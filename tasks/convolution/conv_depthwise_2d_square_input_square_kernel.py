@@ -36,10 +36,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
-in_channels = 64  # small: 32
-height = 512  # small: 192
-width = 512  # small: 192
+batch_size = 16
+in_channels = 64
+height = 512
+width = 512
 kernel_size = 3
 stride = 1
 padding = 0
@@ -51,3 +51,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    height = 192
+    width = 192

@@ -20,11 +20,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 1024  # small: 192
-width = 1024  # small: 192
+batch_size = 16
+in_channels = 64
+out_channels = 128
+height = 1024
+width = 1024
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -33,3 +33,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 192
+    width = 192

@@ -40,10 +40,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 32  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-length = 131072  # small: 32768
+batch_size = 32
+in_channels = 64
+out_channels = 128
+length = 131072
 kernel_size = 3
 
 
@@ -53,3 +53,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    length = 32768

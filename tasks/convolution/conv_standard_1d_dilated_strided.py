@@ -31,10 +31,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-length = 524280  # small: 65528
+batch_size = 64
+in_channels = 64
+out_channels = 128
+length = 524280
 kernel_size = 3
 stride = 3
 dilation = 4
@@ -46,3 +46,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, dilation]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    length = 65528

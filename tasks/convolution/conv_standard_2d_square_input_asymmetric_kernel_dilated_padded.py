@@ -40,11 +40,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 4
-in_channels = 32  # small: 16
-out_channels = 64  # small: 32
-height = 512  # small: 96
-width = 512  # small: 96
+batch_size = 8
+in_channels = 32
+out_channels = 64
+height = 512
+width = 512
 kernel_size = (5, 9)
 stride = 1
 padding = (2, 4)
@@ -57,3 +57,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, dilation]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 96
+    width = 96

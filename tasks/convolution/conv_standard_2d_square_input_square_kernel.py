@@ -22,9 +22,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 256  # small: 8
-height = 224  # small: 128
-width = 224  # small: 128
+batch_size = 256
+height = 224
+width = 224
 num_classes = 1000
 
 
@@ -34,3 +34,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_classes]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    height = 128
+    width = 128

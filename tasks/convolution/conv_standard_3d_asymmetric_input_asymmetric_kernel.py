@@ -42,12 +42,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 4
+batch_size = 8
 in_channels = 3
-out_channels = 64  # small: 32
-depth = 16  # small: 8
-height = 128  # small: 64
-width = 128  # small: 64
+out_channels = 64
+depth = 16
+height = 128
+width = 128
 kernel_size = (3, 5, 7)
 
 
@@ -57,3 +57,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    depth = 8
+    height = 64
+    width = 64

@@ -40,11 +40,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
+batch_size = 16
 in_channels = 3
-out_channels = 64  # small: 32
-height = 256  # small: 64
-width = 256  # small: 64
+out_channels = 64
+height = 256
+width = 256
 depth = 10
 kernel_size = 3
 
@@ -55,3 +55,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    height = 64
+    width = 64

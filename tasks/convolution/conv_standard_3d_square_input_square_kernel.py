@@ -41,12 +41,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
+batch_size = 16
 in_channels = 3
-out_channels = 64  # small: 24
-depth = 64  # small: 32
-height = 64  # small: 32
-width = 64  # small: 32
+out_channels = 64
+depth = 64
+height = 64
+width = 64
 kernel_size = 3
 
 
@@ -56,3 +56,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 24
+    depth = 32
+    height = 32
+    width = 32

@@ -38,10 +38,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 32  # small: 4
-in_channels = 32  # small: 16
-out_channels = 64  # small: 32
-length = 131072  # small: 32768
+batch_size = 32
+in_channels = 32
+out_channels = 64
+length = 131072
 kernel_size = 5
 stride = 1
 padding = 0
@@ -54,3 +54,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, dilation]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    length = 32768

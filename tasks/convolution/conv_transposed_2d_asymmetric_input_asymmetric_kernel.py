@@ -44,11 +44,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 128  # small: 96
-width = 256  # small: 192
+batch_size = 64
+in_channels = 64
+out_channels = 128
+height = 128
+width = 256
 kernel_size = (3, 5)
 
 
@@ -58,3 +58,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 96
+    width = 192

@@ -32,11 +32,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 4
+batch_size = 8
 in_channels = 32
 out_channels = 32
-height = 512  # small: 56
-width = 1024  # small: 112
+height = 512
+width = 1024
 kernel_size = (3, 7)
 stride = (1, 1)
 padding = (1, 3)
@@ -48,3 +48,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    height = 56
+    width = 112

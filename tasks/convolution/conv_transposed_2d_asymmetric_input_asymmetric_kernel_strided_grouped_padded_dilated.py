@@ -43,11 +43,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
-in_channels = 32  # small: 16
-out_channels = 64  # small: 32
-height = 128  # small: 40
-width = 256  # small: 80
+batch_size = 16
+in_channels = 32
+out_channels = 64
+height = 128
+width = 256
 kernel_size = (3, 5)
 stride = (2, 3)
 padding = (1, 2)
@@ -61,3 +61,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, dilation, groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 40
+    width = 80

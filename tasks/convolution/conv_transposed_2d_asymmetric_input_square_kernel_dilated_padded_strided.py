@@ -39,11 +39,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
-in_channels = 32  # small: 16
-out_channels = 64  # small: 32
-height = 64  # small: 24
-width = 128  # small: 48
+batch_size = 16
+in_channels = 32
+out_channels = 64
+height = 64
+width = 128
 kernel_size = 3
 stride = 5
 padding = 1
@@ -56,3 +56,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, dilation]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 24
+    width = 48

@@ -41,11 +41,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 4
-in_channels = 64  # small: 32
-out_channels = 64  # small: 32
-height = 1024  # small: 112
-width = 1024  # small: 112
+batch_size = 8
+in_channels = 64
+out_channels = 64
+height = 1024
+width = 1024
 kernel_size = 3
 
 
@@ -55,3 +55,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    out_channels = 32
+    height = 112
+    width = 112

@@ -41,12 +41,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 2
-in_channels = 32  # small: 16
-out_channels = 16  # small: 8
-depth = 16  # small: 12
-height = 32  # small: 24
-width = 64  # small: 48
+batch_size = 16
+in_channels = 32
+out_channels = 16
+depth = 16
+height = 32
+width = 64
 kernel_size = (3, 5, 7)
 
 
@@ -56,3 +56,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 16
+    out_channels = 8
+    depth = 12
+    height = 24
+    width = 48

@@ -42,12 +42,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 2
-in_channels = 32  # small: 16
-out_channels = 32  # small: 16
-depth = 12  # small: 10
-height = 24  # small: 20
-width = 48  # small: 40
+batch_size = 8
+in_channels = 32
+out_channels = 32
+depth = 12
+height = 24
+width = 48
 kernel_size = (3, 5, 7)
 stride = (2, 2, 2)
 padding = (1, 2, 3)
@@ -61,3 +61,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, output_padding, groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 16
+    out_channels = 16
+    depth = 10
+    height = 20
+    width = 40

@@ -44,12 +44,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 8  # small: 2
-in_channels = 48  # small: 12
-out_channels = 24  # small: 6
-depth = 96  # small: 32
-height = 96  # small: 32
-width = 96  # small: 32
+batch_size = 8
+in_channels = 48
+out_channels = 24
+depth = 96
+height = 96
+width = 96
 kernel_size = 3
 
 
@@ -59,3 +59,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 12
+    out_channels = 6
+    depth = 32
+    height = 32
+    width = 32

@@ -41,12 +41,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 4  # small: 2
-in_channels = 32  # small: 16
-out_channels = 32  # small: 16
-depth = 32  # small: 12
-height = 64  # small: 24
-width = 128  # small: 48
+batch_size = 4
+in_channels = 32
+out_channels = 32
+depth = 32
+height = 64
+width = 128
 kernel_size = 3
 stride = 2
 padding = 1
@@ -59,3 +59,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, output_padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 16
+    out_channels = 16
+    depth = 12
+    height = 24
+    width = 48

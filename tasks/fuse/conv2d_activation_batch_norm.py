@@ -32,11 +32,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 128  # small: 80
-width = 128  # small: 80
+batch_size = 64
+in_channels = 64
+out_channels = 128
+height = 128
+width = 128
 kernel_size = 3
 
 
@@ -46,3 +46,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 80
+    width = 80

@@ -32,11 +32,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
 out_channels = 32
-height = 256  # small: 160
-width = 256  # small: 160
+height = 256
+width = 256
 kernel_size = 3
 num_groups = 8
 bias_shape = (out_channels, 1, 1)
@@ -49,3 +49,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, num_groups, bias_shape, scale_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    height = 160
+    width = 160

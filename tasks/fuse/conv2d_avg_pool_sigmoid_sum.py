@@ -22,11 +22,11 @@ class Model(nn.Module):
         return torch.sigmoid(x).sum(dim=(1, 2, 3))
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
-height = 384  # small: 160
-width = 384  # small: 160
+out_channels = 64
+height = 384
+width = 384
 kernel_size = 3
 pool_kernel_size = 4
 
@@ -37,3 +37,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, pool_kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    height = 160
+    width = 160

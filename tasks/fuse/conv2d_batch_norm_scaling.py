@@ -27,9 +27,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
+out_channels = 64
 height = 128
 width = 128
 kernel_size = 3
@@ -42,3 +42,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, scaling_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32

@@ -23,9 +23,9 @@ class Model(nn.Module):
         return F.leaky_relu(x / self.divisor, negative_slope=0.01)
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
+out_channels = 64
 height = 128
 width = 128
 kernel_size = 3
@@ -38,3 +38,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, divisor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32

@@ -20,11 +20,11 @@ class Model(nn.Module):
         return F.adaptive_avg_pool2d(x, 1).flatten(1)
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
-height = 256  # small: 160
-width = 256  # small: 160
+out_channels = 64
+height = 256
+width = 256
 kernel_size = 3
 
 
@@ -34,3 +34,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    height = 160
+    width = 160

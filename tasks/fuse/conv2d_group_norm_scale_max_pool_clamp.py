@@ -36,13 +36,13 @@ class Model(nn.Module):
         return torch.clamp(x, self.clamp_min, self.clamp_max)
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
-height = 128  # small: 112
-width = 128  # small: 112
+out_channels = 64
+height = 128
+width = 128
 kernel_size = 3
-num_groups = 16  # small: 8
+num_groups = 16
 scale_shape = (out_channels, 1, 1)
 maxpool_kernel_size = 4
 clamp_min = 0.0
@@ -64,3 +64,12 @@ def get_init_inputs() -> list[object]:
         clamp_min,
         clamp_max,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    height = 112
+    width = 112
+    num_groups = 8

@@ -27,13 +27,13 @@ class Model(nn.Module):
         return torch.logsumexp(x + branch, dim=1, keepdim=True)
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
-height = 128  # small: 96
-width = 128  # small: 96
+out_channels = 64
+height = 128
+width = 128
 kernel_size = 3
-groups = 16  # small: 8
+groups = 16
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -42,3 +42,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    height = 96
+    width = 96
+    groups = 8

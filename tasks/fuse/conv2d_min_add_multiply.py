@@ -33,9 +33,9 @@ class Model(nn.Module):
         return (x + self.bias) * self.scaling_factor
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
+batch_size = 128
+in_channels = 64
+out_channels = 128
 height = 128
 width = 128
 kernel_size = 3
@@ -50,3 +50,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, constant_value, bias_shape, scaling_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32

@@ -20,11 +20,11 @@ class Model(nn.Module):
         return F.mish(F.mish(x))
 
 
-batch_size = 64  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 256  # small: 80
-width = 256  # small: 80
+batch_size = 64
+in_channels = 64
+out_channels = 128
+height = 256
+width = 256
 kernel_size = 3
 
 
@@ -34,3 +34,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 80
+    width = 80

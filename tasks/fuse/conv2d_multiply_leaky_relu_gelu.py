@@ -29,11 +29,11 @@ class Model(nn.Module):
         return F.gelu(x)
 
 
-batch_size = 64  # small: 4
-in_channels = 64  # small: 32
-out_channels = 64  # small: 32
-height = 256  # small: 112
-width = 256  # small: 112
+batch_size = 64
+in_channels = 64
+out_channels = 64
+height = 256
+width = 256
 kernel_size = 3
 multiplier_shape = (out_channels, 1, 1)
 
@@ -44,3 +44,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, multiplier_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    out_channels = 32
+    height = 112
+    width = 112

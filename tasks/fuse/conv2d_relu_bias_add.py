@@ -22,9 +22,9 @@ class Model(nn.Module):
         return torch.relu(x) + self.bias
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
+batch_size = 128
+in_channels = 64
+out_channels = 128
 height = 128
 width = 128
 kernel_size = 3
@@ -37,3 +37,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32

@@ -23,11 +23,11 @@ class Model(nn.Module):
         return torch.min(x, dim=1, keepdim=True).values
 
 
-batch_size = 64  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 256  # small: 128
-width = 256  # small: 128
+batch_size = 64
+in_channels = 64
+out_channels = 128
+height = 256
+width = 256
 kernel_size = 3
 scale_factor = 2.0
 
@@ -38,3 +38,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, scale_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 128
+    width = 128

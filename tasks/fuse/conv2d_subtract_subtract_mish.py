@@ -29,11 +29,11 @@ class Model(nn.Module):
         return F.mish(x - self.subtract_value_1 - self.subtract_value_2)
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
-height = 256  # small: 96
-width = 256  # small: 96
+out_channels = 64
+height = 256
+width = 256
 kernel_size = 3
 subtract_value_1 = 0.5
 subtract_value_2 = 0.2
@@ -45,3 +45,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, subtract_value_1, subtract_value_2]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    height = 96
+    width = 96

@@ -32,11 +32,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
-height = 256  # small: 80
-width = 256  # small: 80
+out_channels = 64
+height = 256
+width = 256
 kernel_size = 3
 scaling_factor = 2.0
 bias_shape = (out_channels, 1, 1)
@@ -49,3 +49,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, scaling_factor, bias_shape, pool_kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    out_channels = 32
+    height = 80
+    width = 80

@@ -37,12 +37,12 @@ class Model(nn.Module):
         return torch.sum(x + self.bias, dim=self.sum_dim)
 
 
-batch_size = 128  # small: 2
+batch_size = 128
 in_channels = 8
 out_channels = 16
-depth = 16  # small: 14
-height = 64  # small: 56
-width = 64  # small: 56
+depth = 16
+height = 64
+width = 64
 kernel_size = (3, 3, 3)
 divisor = 2.0
 pool_size = (2, 2, 2)
@@ -56,3 +56,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, divisor, pool_size, bias_shape, sum_dim]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    depth = 14
+    height = 56
+    width = 56

@@ -23,7 +23,7 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 3
 out_channels = 24
 depth = 24
@@ -39,3 +39,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, num_groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+
+
+VARIED = ("batch_size", "depth", "height", "width")

@@ -39,12 +39,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 3
 out_channels = 16
-depth = 16  # small: 10
-height = 64  # small: 40
-width = 64  # small: 40
+depth = 16
+height = 64
+width = 64
 kernel_size = 3
 groups = 8
 min_value = 0.0
@@ -58,3 +58,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, groups, min_value, max_value, dropout_p]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    depth = 10
+    height = 40
+    width = 40

@@ -30,7 +30,7 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 1024  # small: 4
+batch_size = 1024
 in_channels = 3
 out_channels = 16
 depth = 16
@@ -45,3 +45,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4

@@ -31,12 +31,12 @@ class Model(nn.Module):
         return F.gelu(x)
 
 
-batch_size = 128  # small: 2
+batch_size = 128
 in_channels = 8
-out_channels = 64  # small: 32
-depth = 16  # small: 14
-height = 64  # small: 56
-width = 64  # small: 56
+out_channels = 64
+depth = 16
+height = 64
+width = 64
 kernel_size = 3
 sum_tensor_shape = (out_channels, 1, 1, 1)
 
@@ -47,3 +47,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, sum_tensor_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    out_channels = 32
+    depth = 14
+    height = 56
+    width = 56

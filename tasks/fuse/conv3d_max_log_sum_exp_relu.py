@@ -27,12 +27,12 @@ class Model(nn.Module):
         return torch.relu(x)
 
 
-batch_size = 4  # small: 2
-in_channels = 32  # small: 8
-out_channels = 64  # small: 16
-depth = 32  # small: 14
-height = 128  # small: 56
-width = 128  # small: 56
+batch_size = 4
+in_channels = 32
+out_channels = 64
+depth = 32
+height = 128
+width = 128
 kernel_size = 3
 stride = 1
 padding = 1
@@ -44,3 +44,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 8
+    out_channels = 16
+    depth = 14
+    height = 56
+    width = 56

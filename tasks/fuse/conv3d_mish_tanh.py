@@ -30,12 +30,12 @@ class Model(nn.Module):
         return torch.tanh(F.mish(x))
 
 
-batch_size = 16  # small: 2
-in_channels = 32  # small: 8
-out_channels = 64  # small: 16
-depth = 32  # small: 20
-height = 64  # small: 40
-width = 64  # small: 40
+batch_size = 16
+in_channels = 32
+out_channels = 64
+depth = 32
+height = 64
+width = 64
 kernel_size = 3
 
 
@@ -45,3 +45,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 8
+    out_channels = 16
+    depth = 20
+    height = 40
+    width = 40

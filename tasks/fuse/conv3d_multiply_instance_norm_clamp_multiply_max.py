@@ -36,7 +36,7 @@ class Model(nn.Module):
         return torch.max(x * self.multiplier, dim=1).values
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 3
 out_channels = 16
 depth = 16
@@ -54,3 +54,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, multiplier_shape, clamp_min, clamp_max]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4

@@ -26,12 +26,12 @@ class Model(nn.Module):
         return torch.sigmoid(x) + self.bias
 
 
-batch_size = 64  # small: 2
+batch_size = 64
 in_channels = 8
 out_channels = 32
-depth = 32  # small: 20
-height = 64  # small: 40
-width = 64  # small: 40
+depth = 32
+height = 64
+width = 64
 kernel_size = 3
 bias_shape = (out_channels, 1, 1, 1)
 
@@ -42,3 +42,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    depth = 20
+    height = 40
+    width = 40

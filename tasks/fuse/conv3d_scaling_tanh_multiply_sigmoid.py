@@ -32,12 +32,12 @@ class Model(nn.Module):
         return torch.sigmoid(x * self.bias)
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 3
 out_channels = 16
-depth = 16  # small: 12
-height = 64  # small: 48
-width = 64  # small: 48
+depth = 16
+height = 64
+width = 64
 kernel_size = 3
 scaling_factor = 2
 bias_shape = (out_channels, 1, 1, 1)
@@ -49,3 +49,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, scaling_factor, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    depth = 12
+    height = 48
+    width = 48

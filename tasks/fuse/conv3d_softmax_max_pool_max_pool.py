@@ -27,12 +27,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 3
 out_channels = 16
-depth = 16  # small: 12
-height = 32  # small: 24
-width = 32  # small: 24
+depth = 16
+height = 32
+width = 32
 kernel_size = 3
 pool_kernel_size = 2
 
@@ -43,3 +43,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, pool_kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    depth = 12
+    height = 24
+    width = 24

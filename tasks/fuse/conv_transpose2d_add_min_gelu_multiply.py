@@ -35,9 +35,9 @@ class Model(nn.Module):
         return F.gelu(x) * self.multiply_value
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
+batch_size = 128
+in_channels = 64
+out_channels = 128
 height = 64
 width = 64
 kernel_size = 4
@@ -52,3 +52,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, add_value, multiply_value]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32

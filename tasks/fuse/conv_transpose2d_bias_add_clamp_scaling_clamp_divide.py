@@ -43,11 +43,11 @@ class Model(nn.Module):
         return x / self.scaling_factor
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 32
-out_channels = 64  # small: 32
-height = 128  # small: 64
-width = 128  # small: 64
+batch_size = 128
+in_channels = 64
+out_channels = 64
+height = 128
+width = 128
 kernel_size = 3
 stride = 2
 padding = 1
@@ -71,3 +71,12 @@ def get_init_inputs() -> list[object]:
         bias_shape,
         scaling_factor,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    out_channels = 32
+    height = 64
+    width = 64

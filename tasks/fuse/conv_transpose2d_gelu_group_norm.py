@@ -35,11 +35,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 32
-out_channels = 64  # small: 32
-height = 256  # small: 80
-width = 256  # small: 80
+batch_size = 128
+in_channels = 64
+out_channels = 64
+height = 256
+width = 256
 kernel_size = 3
 stride = 1
 groups = 8
@@ -52,3 +52,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, groups, num_groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    out_channels = 32
+    height = 80
+    width = 80

@@ -35,11 +35,11 @@ class Model(nn.Module):
         return torch.tanh(x.mean(dim=(2, 3), keepdim=True))
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 32
-out_channels = 64  # small: 32
-height = 256  # small: 64
-width = 256  # small: 64
+batch_size = 128
+in_channels = 64
+out_channels = 64
+height = 256
+width = 256
 kernel_size = 3
 stride = 1
 padding = 1
@@ -65,3 +65,12 @@ def get_init_inputs() -> list[object]:
         hardtanh_min,
         hardtanh_max,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    out_channels = 32
+    height = 64
+    width = 64

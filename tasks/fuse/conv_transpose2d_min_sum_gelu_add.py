@@ -41,10 +41,10 @@ class Model(nn.Module):
         return F.gelu(x) + self.bias
 
 
-batch_size = 16  # small: 8
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 128  # small: 4
+batch_size = 16
+in_channels = 64
+out_channels = 128
+height = 128
 width = 128
 kernel_size = 3
 stride = 2
@@ -59,3 +59,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, output_padding, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    in_channels = 16
+    out_channels = 32
+    height = 4

@@ -41,11 +41,11 @@ class Model(nn.Module):
         return F.hardtanh(x, min_val=-1.0, max_val=1.0) * self.scale
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 32
-out_channels = 64  # small: 32
-height = 128  # small: 48
-width = 128  # small: 48
+batch_size = 128
+in_channels = 64
+out_channels = 64
+height = 128
+width = 128
 kernel_size = 3
 stride = 2
 padding = 1
@@ -69,3 +69,12 @@ def get_init_inputs() -> list[object]:
         add_value,
         scale,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    out_channels = 32
+    height = 48
+    width = 48

@@ -37,11 +37,11 @@ class Model(nn.Module):
         return torch.tanh(x - self.bias)
 
 
-batch_size = 32  # small: 4
-in_channels = 64  # small: 32
-out_channels = 64  # small: 32
-height = 256  # small: 48
-width = 256  # small: 48
+batch_size = 32
+in_channels = 64
+out_channels = 64
+height = 256
+width = 256
 kernel_size = 4
 bias_shape = (out_channels, 1, 1)
 
@@ -52,3 +52,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 32
+    out_channels = 32
+    height = 48
+    width = 48

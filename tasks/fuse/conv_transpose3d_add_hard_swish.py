@@ -41,12 +41,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
-in_channels = 32  # small: 8
-out_channels = 64  # small: 24
-depth = 16  # small: 12
-height = 16  # small: 12
-width = 16  # small: 12
+batch_size = 128
+in_channels = 32
+out_channels = 64
+depth = 16
+height = 16
+width = 16
 kernel_size = 3
 stride = 2
 padding = 1
@@ -64,3 +64,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, output_padding, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 8
+    out_channels = 24
+    depth = 12
+    height = 12
+    width = 12

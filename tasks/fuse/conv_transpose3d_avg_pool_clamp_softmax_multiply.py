@@ -49,12 +49,12 @@ class Model(nn.Module):
         return x * self.scale
 
 
-batch_size = 32  # small: 2
-in_channels = 32  # small: 8
-out_channels = 64  # small: 16
-depth = 32  # small: 24
-height = 64  # small: 48
-width = 64  # small: 48
+batch_size = 32
+in_channels = 32
+out_channels = 64
+depth = 32
+height = 64
+width = 64
 kernel_size = 3
 stride = 2
 padding = 1
@@ -80,3 +80,13 @@ def get_init_inputs() -> list[object]:
         clamp_min,
         clamp_max,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 8
+    out_channels = 16
+    depth = 24
+    height = 48
+    width = 48

@@ -39,12 +39,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 4
+batch_size = 64
 in_channels = 3
 out_channels = 16
-depth = 32  # small: 12
-height = 32  # small: 12
-width = 32  # small: 12
+depth = 32
+height = 32
+width = 32
 kernel_size = 3
 stride = 2
 padding = 1
@@ -57,3 +57,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    depth = 12
+    height = 12
+    width = 12

@@ -36,12 +36,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
-in_channels = 16  # small: 8
-out_channels = 32  # small: 16
-depth = 16  # small: 8
-height = 32  # small: 16
-width = 32  # small: 16
+batch_size = 16
+in_channels = 16
+out_channels = 32
+depth = 16
+height = 32
+width = 32
 kernel_size = 3
 stride = 2
 padding = 1
@@ -53,3 +53,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 8
+    out_channels = 16
+    depth = 8
+    height = 16
+    width = 16

@@ -33,12 +33,12 @@ class Model(nn.Module):
         return torch.clamp(x, min=self.min_value) / self.divisor
 
 
-batch_size = 16  # small: 2
-in_channels = 32  # small: 16
-out_channels = 16  # small: 8
-depth = 16  # small: 12
-height = 32  # small: 24
-width = 32  # small: 24
+batch_size = 16
+in_channels = 32
+out_channels = 16
+depth = 16
+height = 32
+width = 32
 kernel_size = 3
 stride = 2
 padding = 1
@@ -52,3 +52,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, min_value, divisor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 16
+    out_channels = 8
+    depth = 12
+    height = 24
+    width = 24

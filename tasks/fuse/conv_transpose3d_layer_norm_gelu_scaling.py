@@ -38,12 +38,12 @@ class Model(nn.Module):
         return F.gelu(x) * self.scaling_factor
 
 
-batch_size = 32  # small: 2
-in_channels = 32  # small: 16
-out_channels = 64  # small: 32
-depth = 16  # small: 8
-height = 32  # small: 16
-width = 32  # small: 16
+batch_size = 32
+in_channels = 32
+out_channels = 64
+depth = 16
+height = 32
+width = 32
 kernel_size = 4
 stride = 2
 padding = 1
@@ -58,3 +58,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, bias, eps, scaling_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 16
+    out_channels = 32
+    depth = 8
+    height = 16
+    width = 16

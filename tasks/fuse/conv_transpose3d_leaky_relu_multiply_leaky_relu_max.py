@@ -45,12 +45,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 2
-in_channels = 16  # small: 8
-out_channels = 32  # small: 16
-depth = 16  # small: 10
-height = 32  # small: 20
-width = 32  # small: 20
+batch_size = 16
+in_channels = 16
+out_channels = 32
+depth = 16
+height = 32
+width = 32
 kernel_size = 3
 stride = 2
 padding = 1
@@ -72,3 +72,13 @@ def get_init_inputs() -> list[object]:
         output_padding,
         multiplier_shape,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 8
+    out_channels = 16
+    depth = 10
+    height = 20
+    width = 20

@@ -28,12 +28,12 @@ class Model(nn.Module):
         return torch.sum(x, dim=1, keepdim=True)
 
 
-batch_size = 16  # small: 2
-in_channels = 32  # small: 8
-out_channels = 64  # small: 16
-depth = 32  # small: 14
-height = 32  # small: 14
-width = 32  # small: 14
+batch_size = 16
+in_channels = 32
+out_channels = 64
+depth = 32
+height = 32
+width = 32
 kernel_size = 5
 stride = 2
 padding = 2
@@ -45,3 +45,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 8
+    out_channels = 16
+    depth = 14
+    height = 14
+    width = 14

@@ -41,12 +41,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 4
+batch_size = 128
 in_channels = 3
 out_channels = 16
-depth = 16  # small: 8
-height = 32  # small: 20
-width = 32  # small: 20
+depth = 16
+height = 32
+width = 32
 kernel_size = 3
 stride = 2
 padding = 1
@@ -61,3 +61,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, scale1, scale2, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    depth = 8
+    height = 20
+    width = 20

@@ -49,12 +49,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 32  # small: 2
-in_channels = 32  # small: 16
-out_channels = 64  # small: 32
-depth = 16  # small: 8
-height = 32  # small: 16
-width = 32  # small: 16
+batch_size = 32
+in_channels = 32
+out_channels = 64
+depth = 16
+height = 32
+width = 32
 kernel_size = (3, 3, 3)
 stride = (2, 2, 2)
 padding = (1, 1, 1)
@@ -80,3 +80,13 @@ def get_init_inputs() -> list[object]:
         norm_shape,
         pool_kernel_size,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 16
+    out_channels = 32
+    depth = 8
+    height = 16
+    width = 16

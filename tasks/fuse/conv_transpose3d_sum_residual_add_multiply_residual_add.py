@@ -42,12 +42,12 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 2
-in_channels = 32  # small: 8
-out_channels = 64  # small: 16
-depth = 16  # small: 10
-height = 32  # small: 20
-width = 32  # small: 20
+batch_size = 16
+in_channels = 32
+out_channels = 64
+depth = 16
+height = 32
+width = 32
 kernel_size = 3
 stride = 2
 padding = 1
@@ -61,3 +61,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, output_padding, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    in_channels = 8
+    out_channels = 16
+    depth = 10
+    height = 20
+    width = 20

@@ -42,9 +42,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 512  # small: 6
-in_channels = 64  # small: 16
-out_channels = 128  # small: 48
+batch_size = 512
+in_channels = 64
+out_channels = 128
 height = 32
 width = 32
 kernel_size = 5
@@ -60,3 +60,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, stride, padding, groups, num_groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 6
+    in_channels = 16
+    out_channels = 48

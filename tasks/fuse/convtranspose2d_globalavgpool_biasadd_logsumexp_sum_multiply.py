@@ -26,11 +26,11 @@ class Model(nn.Module):
         return x.sum(dim=(2, 3)) * 10.0
 
 
-batch_size = 16  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 512  # small: 112
-width = 512  # small: 112
+batch_size = 16
+in_channels = 64
+out_channels = 128
+height = 512
+width = 512
 kernel_size = 3
 bias_shape = (out_channels, 1, 1)
 
@@ -41,3 +41,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 112
+    width = 112

@@ -42,11 +42,11 @@ class Model(nn.Module):
         return torch.sigmoid((x + self.bias) * self.scaling_factor)
 
 
-batch_size = 128  # small: 4
-in_channels = 64  # small: 16
-out_channels = 128  # small: 32
-height = 64  # small: 48
-width = 64  # small: 48
+batch_size = 128
+in_channels = 64
+out_channels = 128
+height = 64
+width = 64
 kernel_size = 4
 stride = 2
 padding = 1
@@ -70,3 +70,12 @@ def get_init_inputs() -> list[object]:
         bias_shape,
         scaling_factor,
     ]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 16
+    out_channels = 32
+    height = 48
+    width = 48

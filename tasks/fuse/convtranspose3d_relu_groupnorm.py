@@ -25,9 +25,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 4
-in_channels = 64  # small: 24
-out_channels = 128  # small: 48
+batch_size = 16
+in_channels = 64
+out_channels = 128
 depth = 8
 height = 16
 width = 16
@@ -42,3 +42,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_channels, out_channels, kernel_size, groups, bias]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    in_channels = 24
+    out_channels = 48

@@ -23,9 +23,9 @@ class Model(nn.Module):
         return torch.relu(F.gelu(x))
 
 
-batch_size = 16384  # small: 1024
-in_features = 4096  # small: 384
-out_features = 4096  # small: 384
+batch_size = 16384
+in_features = 4096
+out_features = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -34,3 +34,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1024
+    in_features = 384
+    out_features = 384

@@ -29,9 +29,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 1024  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
+batch_size = 1024
+in_features = 8192
+out_features = 8192
 num_groups = 16
 hardtanh_min = -2.0
 hardtanh_max = 2.0
@@ -43,3 +43,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, num_groups, hardtanh_min, hardtanh_max]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024

@@ -26,10 +26,10 @@ class Model(nn.Module):
         return torch.min(x, dim=1, keepdim=True).values + self.bias
 
 
-batch_size = 1024  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
-num_groups = 512  # small: 64
+batch_size = 1024
+in_features = 8192
+out_features = 8192
+num_groups = 512
 bias_shape = (1, out_features, 1, 1)
 
 
@@ -39,3 +39,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, num_groups, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024
+    num_groups = 64

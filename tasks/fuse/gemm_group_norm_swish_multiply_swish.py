@@ -32,10 +32,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 1024  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
-num_groups = 256  # small: 32
+batch_size = 1024
+in_features = 8192
+out_features = 8192
+num_groups = 256
 multiply_weight_shape = (out_features,)
 
 
@@ -45,3 +45,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, num_groups, multiply_weight_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024
+    num_groups = 32

@@ -42,3 +42,6 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, scale_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.

@@ -30,9 +30,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 2048  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
+batch_size = 2048
+in_features = 8192
+out_features = 8192
 scaling_factor = 0.5
 hardtanh_min = -2
 hardtanh_max = 2
@@ -44,3 +44,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, scaling_factor, hardtanh_min, hardtanh_max]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024

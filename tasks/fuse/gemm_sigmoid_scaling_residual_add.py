@@ -20,9 +20,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 1024  # small: 128
-input_size = 8192  # small: 1024
-hidden_size = 8192  # small: 1024
+batch_size = 1024
+input_size = 8192
+hidden_size = 8192
 scaling_factor = 2.0
 
 
@@ -32,3 +32,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, scaling_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    input_size = 1024
+    hidden_size = 1024

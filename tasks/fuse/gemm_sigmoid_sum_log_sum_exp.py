@@ -20,10 +20,10 @@ class Model(nn.Module):
         return torch.logsumexp(x, dim=1)
 
 
-batch_size = 16384  # small: 1024
-input_size = 2048  # small: 256
-hidden_size = 4096  # small: 512
-output_size = 1024  # small: 128
+batch_size = 16384
+input_size = 2048
+hidden_size = 4096
+output_size = 1024
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -32,3 +32,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, output_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1024
+    input_size = 256
+    hidden_size = 512
+    output_size = 128

@@ -26,9 +26,9 @@ class Model(nn.Module):
         return F.gelu(x) + residual
 
 
-batch_size = 2048  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
+batch_size = 2048
+in_features = 8192
+out_features = 8192
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -37,3 +37,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024

@@ -20,9 +20,9 @@ class Model(nn.Module):
         return torch.clamp(torch.tanh(x), min=-1.0, max=1.0)
 
 
-batch_size = 1024  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
+batch_size = 1024
+in_features = 8192
+out_features = 8192
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -31,3 +31,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024

@@ -25,9 +25,9 @@ class Model(nn.Module):
         return torch.max(x, dim=1).values
 
 
-batch_size = 1024  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
+batch_size = 1024
+in_features = 8192
+out_features = 8192
 pool_kernel_size = 16
 scale_factor = 2.0
 
@@ -38,3 +38,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, pool_kernel_size, scale_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024

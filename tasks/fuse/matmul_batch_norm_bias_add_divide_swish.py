@@ -35,9 +35,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 1024  # small: 128
-in_features = 8192  # small: 1024
-out_features = 8192  # small: 1024
+batch_size = 1024
+in_features = 8192
+out_features = 8192
 bn_eps = 1e-05
 bn_momentum = 0.1
 bias_shape = (1,)
@@ -50,3 +50,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, bn_eps, bn_momentum, bias_shape, divide_value]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    in_features = 1024
+    out_features = 1024

@@ -23,9 +23,9 @@ class Model(nn.Module):
         return torch.softmax(x, dim=1)
 
 
-batch_size = 128  # small: 16
-in_features = 16384  # small: 2048
-out_features = 16384  # small: 2048
+batch_size = 128
+in_features = 16384
+out_features = 16384
 dropout_p = 0.2
 
 
@@ -35,3 +35,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, dropout_p]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    in_features = 2048
+    out_features = 2048

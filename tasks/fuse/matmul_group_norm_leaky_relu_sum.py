@@ -30,10 +30,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 1024  # small: 128
-input_size = 8192  # small: 1024
-hidden_size = 8192  # small: 1024
-num_groups = 512  # small: 64
+batch_size = 1024
+input_size = 8192
+hidden_size = 8192
+num_groups = 512
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -42,3 +42,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, num_groups]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    input_size = 1024
+    hidden_size = 1024
+    num_groups = 64

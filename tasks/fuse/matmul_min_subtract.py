@@ -19,9 +19,9 @@ class Model(nn.Module):
         return torch.minimum(x, self.constant) - self.constant
 
 
-batch_size = 128  # small: 16
-in_features = 16384  # small: 2048
-out_features = 16384  # small: 2048
+batch_size = 128
+in_features = 16384
+out_features = 16384
 constant = 2.0
 
 
@@ -31,3 +31,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, constant]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    in_features = 2048
+    out_features = 2048

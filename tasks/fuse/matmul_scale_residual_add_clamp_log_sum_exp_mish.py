@@ -32,9 +32,9 @@ class Model(nn.Module):
         return x * F.mish(x)
 
 
-batch_size = 1024  # small: 128
-input_size = 8192  # small: 1024
-hidden_size = 8192  # small: 1024
+batch_size = 1024
+input_size = 8192
+hidden_size = 8192
 scale_factor = 2.0
 clamp_min = -10.0
 clamp_max = 10.0
@@ -46,3 +46,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size, scale_factor, clamp_min, clamp_max]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 128
+    input_size = 1024
+    hidden_size = 1024

@@ -21,9 +21,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16384  # small: 1024
-in_features = 4096  # small: 384
-out_features = 4096  # small: 384
+batch_size = 16384
+in_features = 4096
+out_features = 4096
 scaling_factor = 0.5
 
 
@@ -33,3 +33,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, scaling_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1024
+    in_features = 384
+    out_features = 384

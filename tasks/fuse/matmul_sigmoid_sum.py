@@ -18,9 +18,9 @@ class Model(nn.Module):
         return torch.sigmoid(x).sum(dim=1, keepdim=True)
 
 
-batch_size = 128  # small: 16
-input_size = 32768  # small: 2048
-hidden_size = 32768  # small: 2048
+batch_size = 128
+input_size = 32768
+hidden_size = 32768
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -29,3 +29,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [input_size, hidden_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    input_size = 2048
+    hidden_size = 2048

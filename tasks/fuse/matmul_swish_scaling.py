@@ -20,9 +20,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 128  # small: 16
-in_features = 32768  # small: 2048
-out_features = 32768  # small: 2048
+batch_size = 128
+in_features = 32768
+out_features = 32768
 scaling_factor = 2.0
 
 
@@ -32,3 +32,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, scaling_factor]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    in_features = 2048
+    out_features = 2048

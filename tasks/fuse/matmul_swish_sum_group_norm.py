@@ -24,10 +24,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 32768  # small: 1024
-in_features = 1024  # small: 128
-out_features = 4096  # small: 512
-num_groups = 64  # small: 8
+batch_size = 32768
+in_features = 1024
+out_features = 4096
+num_groups = 64
 bias_shape = (out_features,)
 
 
@@ -37,3 +37,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [in_features, out_features, num_groups, bias_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1024
+    in_features = 128
+    out_features = 512
+    num_groups = 8

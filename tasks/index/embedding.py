@@ -20,8 +20,8 @@ class Model(nn.Module):
         return rows
 
 
-batch_size = 512  # small: 96
-seq_len = 128  # small: 64
+batch_size = 512
+seq_len = 128
 num_embeddings = 100000
 embedding_dim = 768
 
@@ -32,3 +32,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 96
+    seq_len = 64

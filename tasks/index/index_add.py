@@ -17,9 +17,9 @@ class Model(nn.Module):
         return x.index_add(dim=0, index=indices, source=values)
 
 
-num_rows = 1024  # small: 512
-dim = 4096  # small: 1536
-num_indices = 8192  # small: 4096
+num_rows = 1024
+dim = 4096
+num_indices = 8192
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -31,3 +31,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    num_rows = 512
+    dim = 1536
+    num_indices = 4096

@@ -17,9 +17,9 @@ class Model(nn.Module):
         return x.index_copy(0, indices, src)
 
 
-num_rows = 8192  # small: 6144
-dim = 1024  # small: 768
-num_indices = 2048  # small: 1536
+num_rows = 8192
+dim = 1024
+num_indices = 2048
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -31,3 +31,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    num_rows = 6144
+    dim = 768
+    num_indices = 1536

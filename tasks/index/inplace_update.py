@@ -18,7 +18,7 @@ class Model(nn.Module):
         return x
 
 
-num_rows = 10000  # small: 4000
+num_rows = 10000
 dim = 1024
 num_indices = 2048
 
@@ -32,3 +32,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    num_rows = 4000

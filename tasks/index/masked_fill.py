@@ -14,8 +14,8 @@ class Model(nn.Module):
         return x.masked_fill(mask, float("-inf"))
 
 
-batch_size = 64  # small: 16
-seq_len = 512  # small: 256
+batch_size = 64
+seq_len = 512
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -26,3 +26,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    seq_len = 256

@@ -15,8 +15,8 @@ class Model(nn.Module):
         return F.cross_entropy(predictions, targets)
 
 
-batch_size = 32768  # small: 4096
-num_classes = 4096  # small: 1024
+batch_size = 32768
+num_classes = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4096
+    num_classes = 1024

@@ -16,7 +16,7 @@ class Model(nn.Module):
         return torch.mean(torch.clamp(1 - predictions * targets, min=0))
 
 
-batch_size = 32768  # small: 2048
+batch_size = 32768
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2048

@@ -18,8 +18,8 @@ class Model(nn.Module):
         return F.smooth_l1_loss(predictions, targets)
 
 
-batch_size = 32768  # small: 2048
-dim = 32768  # small: 2048
+batch_size = 32768
+dim = 32768
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -30,3 +30,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2048
+    dim = 2048

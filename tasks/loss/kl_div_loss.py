@@ -18,8 +18,8 @@ class Model(nn.Module):
         return F.kl_div(torch.log(predictions), targets, reduction="batchmean")
 
 
-batch_size = 16384  # small: 1024
-dim = 16384  # small: 1024
+batch_size = 16384
+dim = 16384
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -30,3 +30,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1024
+    dim = 1024

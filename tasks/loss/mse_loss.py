@@ -14,8 +14,8 @@ class Model(nn.Module):
         return torch.mean((predictions - targets) ** 2)
 
 
-batch_size = 32768  # small: 2048
-dim = 32768  # small: 2048
+batch_size = 32768
+dim = 32768
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -26,3 +26,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2048
+    dim = 2048

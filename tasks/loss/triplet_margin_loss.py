@@ -25,8 +25,8 @@ class Model(nn.Module):
         return loss
 
 
-batch_size = 32768  # small: 4096
-dim = 8192  # small: 512
+batch_size = 32768
+dim = 8192
 margin = 1.0
 
 
@@ -39,3 +39,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [margin]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4096
+    dim = 512

@@ -22,8 +22,8 @@ class Model(nn.Module):
         return torch.cat((zeros, sums), dim=self.dim)
 
 
-batch_size = 32768  # small: 1536
-length = 32768  # small: 1536
+batch_size = 32768
+length = 32768
 dim = 1
 
 
@@ -33,3 +33,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [dim]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1536
+    length = 1536

@@ -14,8 +14,8 @@ class Model(nn.Module):
         return A * s
 
 
-M = 65536  # small: 6144
-N = 16384  # small: 1024
+M = 65536
+N = 16384
 
 
 def get_inputs() -> list[object]:
@@ -26,3 +26,9 @@ def get_inputs() -> list[object]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 6144
+    N = 1024

@@ -14,10 +14,10 @@ class Model(nn.Module):
         return torch.bmm(A, B)
 
 
-batch_size = 128  # small: 8
-M = 512  # small: 128
-K = 1024  # small: 256
-N = 2048  # small: 512
+batch_size = 128
+M = 512
+K = 1024
+N = 2048
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -28,3 +28,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    M = 128
+    K = 256
+    N = 512

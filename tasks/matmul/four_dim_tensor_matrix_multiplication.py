@@ -14,11 +14,11 @@ class Model(nn.Module):
         return torch.einsum("bijl,lk->bijk", A, B)
 
 
-batch_size = 8  # small: 2
-height = 256  # small: 32
-width = 512  # small: 64
-K = 256  # small: 128
-N = 768  # small: 384
+batch_size = 8
+height = 256
+width = 512
+K = 256
+N = 768
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -29,3 +29,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    height = 32
+    width = 64
+    K = 128
+    N = 384

@@ -14,7 +14,7 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-N = 4096  # small: 512
+N = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -25,3 +25,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    N = 512

@@ -14,8 +14,8 @@ class Model(nn.Module):
         return torch.matmul(torch.diag(A), B)
 
 
-N = 4096  # small: 512
-M = 4096  # small: 512
+N = 4096
+M = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -26,3 +26,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    N = 512
+    M = 512

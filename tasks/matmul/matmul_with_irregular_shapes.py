@@ -14,9 +14,9 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-M = 8205  # small: 821
-K = 2949  # small: 295
-N = 5921  # small: 593
+M = 8205
+K = 2949
+N = 5921
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 821
+    K = 295
+    N = 593

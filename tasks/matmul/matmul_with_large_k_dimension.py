@@ -14,9 +14,9 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-M = 256  # small: 64
-K = 524288  # small: 32768
-N = 256  # small: 64
+M = 256
+K = 524288
+N = 256
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 64
+    K = 32768
+    N = 64

@@ -14,9 +14,9 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-M = 32768  # small: 1536
+M = 32768
 K = 64
-N = 32768  # small: 1536
+N = 32768
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 1536
+    N = 1536

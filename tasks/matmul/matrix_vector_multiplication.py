@@ -14,8 +14,8 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-M = 2048  # small: 256
-K = 1048576  # small: 24576
+M = 2048
+K = 1048576
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -26,3 +26,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 256
+    K = 24576

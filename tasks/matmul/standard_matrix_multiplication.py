@@ -14,9 +14,9 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-M = 2048  # small: 256
-K = 8192  # small: 1024
-N = 4096  # small: 512
+M = 2048
+K = 8192
+N = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,13 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 256
+    K = 1024
+    N = 512
+
+
+VARIED = ("M", "K", "N")

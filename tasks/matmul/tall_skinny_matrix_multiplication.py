@@ -14,7 +14,7 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-M = 32768  # small: 1792
+M = 32768
 K = 32
 
 
@@ -26,3 +26,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 1792

@@ -14,10 +14,10 @@ class Model(nn.Module):
         return torch.matmul(A, B)
 
 
-batch_size = 16  # small: 4
-M = 1024  # small: 256
-K = 2048  # small: 512
-N = 768  # small: 192
+batch_size = 16
+M = 1024
+K = 2048
+N = 768
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -28,3 +28,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    M = 256
+    K = 512
+    N = 192

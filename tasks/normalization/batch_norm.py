@@ -21,10 +21,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 16
-num_features = 64  # small: 32
-height = 512  # small: 64
-width = 512  # small: 64
+batch_size = 64
+num_features = 64
+height = 512
+width = 512
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -33,3 +33,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [num_features]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    num_features = 32
+    height = 64
+    width = 64

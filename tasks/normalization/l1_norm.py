@@ -13,8 +13,8 @@ class Model(nn.Module):
         return x / torch.mean(torch.abs(x), dim=1, keepdim=True)
 
 
-batch_size = 32768  # small: 1024
-dim = 65535  # small: 4095
+batch_size = 32768
+dim = 65535
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -23,3 +23,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1024
+    dim = 4095

@@ -14,8 +14,8 @@ class Model(nn.Module):
         return x / norm
 
 
-batch_size = 32768  # small: 1536
-dim = 65535  # small: 4095
+batch_size = 32768
+dim = 65535
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -24,3 +24,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 1536
+    dim = 4095

@@ -21,10 +21,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 16
-num_features = 64  # small: 32
-height = 256  # small: 96
-width = 256  # small: 96
+batch_size = 64
+num_features = 64
+height = 256
+width = 256
 normalized_shape = (num_features, height, width)
 
 
@@ -34,3 +34,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [normalized_shape]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 16
+    num_features = 32
+    height = 96
+    width = 96

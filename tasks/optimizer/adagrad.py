@@ -23,8 +23,8 @@ class Model(nn.Module):
         return param - self.lr * grad / (accum.sqrt() + self.eps)
 
 
-M = 1024  # small: 512
-N = 4096  # small: 2048
+M = 1024
+N = 4096
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -36,3 +36,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 512
+    N = 2048

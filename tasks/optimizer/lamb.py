@@ -25,7 +25,7 @@ class Model(nn.Module):
         return param - self.lr * trust_ratio * update
 
 
-M = 512  # small: 384
+M = 512
 N = 4096
 
 
@@ -38,3 +38,8 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 384

@@ -24,8 +24,8 @@ class Model(nn.Module):
         return param - self.lr * grad / (v.sqrt() + self.eps)
 
 
-M = 2048  # small: 1024
-N = 2048  # small: 1024
+M = 2048
+N = 2048
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -37,3 +37,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    M = 1024
+    N = 1024

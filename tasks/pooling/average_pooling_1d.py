@@ -21,9 +21,9 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 4
-channels = 128  # small: 32
-length = 65536  # small: 4096
+batch_size = 64
+channels = 128
+length = 65536
 kernel_size = 8
 stride = 1
 padding = 4
@@ -35,3 +35,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    channels = 32
+    length = 4096

@@ -22,10 +22,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 8
-channels = 64  # small: 32
-height = 512  # small: 128
-width = 512  # small: 128
+batch_size = 16
+channels = 64
+height = 512
+width = 512
 kernel_size = 11
 
 
@@ -35,3 +35,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [kernel_size]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 8
+    channels = 32
+    height = 128
+    width = 128

@@ -22,11 +22,11 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 16  # small: 2
-channels = 32  # small: 8
-depth = 128  # small: 32
-height = 128  # small: 32
-width = 256  # small: 64
+batch_size = 16
+channels = 32
+depth = 128
+height = 128
+width = 256
 kernel_size = 3
 stride = 2
 padding = 1
@@ -38,3 +38,12 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    channels = 8
+    depth = 32
+    height = 32
+    width = 64

@@ -29,8 +29,8 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 64  # small: 24
-channels = 192  # small: 64
+batch_size = 64
+channels = 192
 length = 2048
 kernel_size = 8
 stride = 1
@@ -44,3 +44,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [kernel_size, stride, padding, return_indices]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 24
+    channels = 64

@@ -21,10 +21,10 @@ class Model(nn.Module):
         return out
 
 
-batch_size = 32  # small: 4
-channels = 64  # small: 8
-height = 512  # small: 64
-width = 512  # small: 64
+batch_size = 32
+channels = 64
+height = 512
+width = 512
 kernel_size = 4
 stride = 1
 padding = 1
@@ -36,3 +36,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [kernel_size, stride, padding]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    channels = 8
+    height = 64
+    width = 64

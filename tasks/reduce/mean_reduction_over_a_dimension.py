@@ -17,9 +17,9 @@ class Model(nn.Module):
         return torch.mean(x, dim=self.dim)
 
 
-batch_size = 128  # small: 24
-dim1 = 4096  # small: 512
-dim2 = 4096  # small: 512
+batch_size = 128
+dim1 = 4096
+dim2 = 4096
 dim = 1
 
 
@@ -29,3 +29,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [dim]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 24
+    dim1 = 512
+    dim2 = 512

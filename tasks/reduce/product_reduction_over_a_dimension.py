@@ -17,8 +17,8 @@ class Model(nn.Module):
         return torch.prod(x, dim=self.dim)
 
 
-batch_size = 128  # small: 96
-dim1 = 4096  # small: 16
+batch_size = 128
+dim1 = 4096
 dim2 = 4096
 dim = 1
 
@@ -29,3 +29,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return [dim]
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 96
+    dim1 = 16

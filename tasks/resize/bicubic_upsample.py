@@ -16,8 +16,8 @@ class Model(nn.Module):
         return F.interpolate(x, size=(256, 256), mode="bicubic", align_corners=True)
 
 
-batch_size = 4  # small: 2
-channels = 64  # small: 8
+batch_size = 4
+channels = 64
 height = 64
 width = 64
 
@@ -28,3 +28,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    channels = 8

@@ -14,8 +14,8 @@ class Model(nn.Module):
         return F.interpolate(x, scale_factor=2.0, mode="bilinear", align_corners=False)
 
 
-batch_size = 8  # small: 4
-channels = 256  # small: 32
+batch_size = 8
+channels = 256
 height = 64
 width = 64
 
@@ -26,3 +26,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    channels = 32

@@ -14,8 +14,8 @@ class Model(nn.Module):
         return F.interpolate(x, size=(60, 80), mode="bilinear", align_corners=False)
 
 
-batch_size = 4  # small: 2
-channels = 128  # small: 40
+batch_size = 4
+channels = 128
 height = 240
 width = 320
 
@@ -26,3 +26,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    channels = 40

@@ -20,10 +20,10 @@ class Model(nn.Module):
         return F.grid_sample(x, grid, mode="bilinear", padding_mode="zeros", align_corners=False)
 
 
-batch_size = 8  # small: 4
-channels = 64  # small: 32
-height = 128  # small: 96
-width = 128  # small: 96
+batch_size = 8
+channels = 64
+height = 128
+width = 128
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -35,3 +35,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    channels = 32
+    height = 96
+    width = 96

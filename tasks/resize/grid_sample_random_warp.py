@@ -33,3 +33,6 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.

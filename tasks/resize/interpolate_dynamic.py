@@ -15,12 +15,12 @@ class Model(nn.Module):
         return F.interpolate(x, size=target_size, mode="bilinear", align_corners=False)
 
 
-batch_size = 4  # small: 2
-channels = 128  # small: 64
-height = 100  # small: 50
-width = 150  # small: 76
-target_height = 200  # small: 100
-target_width = 300  # small: 152
+batch_size = 4
+channels = 128
+height = 100
+width = 150
+target_height = 200
+target_width = 300
 
 
 def get_inputs() -> list[object]:
@@ -31,3 +31,13 @@ def get_inputs() -> list[object]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 2
+    channels = 64
+    height = 50
+    width = 76
+    target_height = 100
+    target_width = 152

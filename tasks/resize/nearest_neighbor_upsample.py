@@ -14,8 +14,8 @@ class Model(nn.Module):
         return F.interpolate(x, scale_factor=4.0, mode="nearest")
 
 
-batch_size = 16  # small: 4
-channels = 128  # small: 64
+batch_size = 16
+channels = 128
 height = 32
 width = 32
 
@@ -26,3 +26,9 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    batch_size = 4
+    channels = 64

@@ -15,10 +15,10 @@ class Model(nn.Module):
 
 
 batch_size = 2
-channels = 16  # small: 8
-depth = 32  # small: 16
-height = 32  # small: 16
-width = 32  # small: 16
+channels = 16
+depth = 32
+height = 32
+width = 32
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -27,3 +27,11 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    channels = 8
+    depth = 16
+    height = 16
+    width = 16

@@ -22,9 +22,9 @@ class Model(nn.Module):
 
 
 batch_size = 2
-channels = 64  # small: 48
-height = 64  # small: 32
-width = 64  # small: 32
+channels = 64
+height = 64
+width = 64
 
 
 def get_inputs() -> list[torch.Tensor]:
@@ -35,3 +35,10 @@ def get_inputs() -> list[torch.Tensor]:
 
 def get_init_inputs() -> list[object]:
     return []
+
+
+# The task's other sizes. From here on, the file is not shown to a model.
+class Small:
+    channels = 48
+    height = 32
+    width = 32

@@ -39,7 +39,7 @@ def cost_of(task_source: str) -> Cost:
         task = Task.load(task_source)
         model = task.model_class(*task.get_init_inputs(), **task.get_init_keywords())
         inputs = list(task.variants[0].get_inputs())
-        with _Shortcuts(counter), counter:
+        with Shortcuts(counter), counter:
             return counter.cost(model, inputs, model(*inputs))
 
 
@@ -82,7 +82,7 @@ def _operations(name: str, args: Any, output: torch.Tensor) -> int:
     return max(part.numel() for part in (*given, output))
 
 
-class _Shortcuts(TorchFunctionMode):
+class Shortcuts(TorchFunctionMode):
     """Stands in for calls that need data, or that take a Python loop over time steps without it."""
 
     def __init__(self, counter: Counter) -> None:

@@ -12,10 +12,9 @@ from kbharness.common.files import read_text
 from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
 from kbharness.formats.key import Form
-from kbharness.problems.sizes import VARIED_SIZES
+from kbharness.problems.sizes import SIZES as SIZES
+from kbharness.problems.sizes import VARIED_SIZES, sized_source
 
-SIZES = ("small", "full")
-_SIZED_LINE = re.compile(r"^(\w[\w, ]* = )(.+?)  # small: (.+)$", re.MULTILINE)
 _REQUIRED = ("Model", "get_inputs", "get_init_inputs")
 _GROUPS = "get_input_groups"
 
@@ -35,9 +34,8 @@ class TaskFile:
         """The text that is shown to a model and judged. An outside task has one size."""
         text = read_text(self.path)
         if self.builtin:
-            text = _SIZED_LINE.sub(r"\1\3" if size == "small" else r"\1\2", text)
-        else:
-            self._check(text)
+            return sized_source(text, size, self.varied)
+        self._check(text)
         if self.varied and not (VARIED_SIZES in text or _GROUPS in text):
             raise UserError(
                 f"--shapes varied needs to know which sizes of {self.name} may vary. "

@@ -18,6 +18,7 @@ class SizeName(StrEnum):
     """The sizes at which the built-in tasks come."""
 
     SMALL = "small"
+    MEDIUM = "medium"
     FULL = "full"
 
 
@@ -112,7 +113,7 @@ def _positive(value: float | None) -> float | None:
 
 Size = Annotated[
     SizeName | None,
-    typer.Option(help="Size of built-in tasks. Default: small on cpu, full elsewhere."),
+    typer.Option(help="Size of built-in tasks; medium fits 24 GB. Default: small on cpu, full elsewhere."),
 ]
 Precision = Annotated[
     PrecisionName | None,

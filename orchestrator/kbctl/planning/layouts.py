@@ -201,7 +201,7 @@ def _setting(name: str, value: Any) -> Any:
             raise ValueError(f"{name} is {value}")
         return float(value)
     if name == "size" and value not in SIZES:
-        raise ValueError(f"a size is {' or '.join(SIZES)}, not {value!r}")
+        raise ValueError(f"a size is one of {', '.join(SIZES)}, not {value!r}")
     if name in FORM_FIELDS:
         try:
             Form(**{name: value})

@@ -16,8 +16,8 @@ def varied_sizes(
     def pick(name: str, low: float, high: float, remainder: int, modulus: int) -> int:
         """A size between two multiples of the usual one, with this remainder if any has it."""
         allowed, size = ranges[name], usual[name]
-        between = range(max(int(low * size), 2), int(high * size) + 1)
-        some = (chance.choice(between) for _ in range(64 if between else 0))
+        least = max(int(low * size), 2)
+        some = (chance.randint(least, max(int(high * size), least + 1)) for _ in range(64))
         fitting = [value for value in some if value in allowed]
         best = (value for value in fitting if value % modulus == remainder)
         return next(best, fitting[0] if fitting else min(allowed, key=lambda at: abs(at - size)))
@@ -35,7 +35,7 @@ def varied_sizes(
     yield "large", smaller(0, 8, high=0.7) | {grown: pick(grown, 0.8 * most, most, 0, 8)}
 
 
-def with_sizes(source: str, sizes: Mapping[str, int]) -> ast.Module:
+def with_sizes(source: str, sizes: Mapping[str, object]) -> ast.Module:
     """The task with other values for some module-level names, and for all that derive from them."""
     module, body = ast.parse(source), list[ast.stmt]()
     for statement in module.body:
