@@ -1,0 +1,79 @@
+"""KernelBook's rows, from a JSON, JSON-lines or Parquet file."""
+
+from pathlib import Path
+
+import msgspec
+
+from kbharness.errors import UserError
+
+SUFFIXES = (".json", ".jsonl", ".parquet")
+_COLUMN = b"python_code"
+# A column's name is in the first row of JSON, and in the footer of Parquet.
+_PEEKED_BYTES = 2**20
+
+_ADAPTER = """
+
+Model = {entry_point}
+_get_arguments = get_init_inputs
+
+
+def get_init_inputs():
+    return _get_arguments()[0]
+
+
+def get_init_keywords():
+    return _get_arguments()[1]
+"""
+
+
+class Row(msgspec.Struct, frozen=True):
+    """A module, with `get_inputs` and a `get_init_inputs` that gives arguments and keywords."""
+
+    python_code: str
+    entry_point: str
+    uuid: int | str | None = None
+
+    def source(self) -> str:
+        code = self.python_code.replace("\r\n", "\n").rstrip("\n")
+        return code + "\n" + _ADAPTER.format(entry_point=self.entry_point)
+
+
+def rows_in(path: Path) -> dict[str, Row]:
+    """The rows by name, as in `LayerNorm_12`. There are none if the file is not KernelBook's."""
+    if path.suffix not in SUFFIXES or not _has_column(path):
+        return {}
+    try:
+        rows = _read(path)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not a valid file of KernelBook's rows: {error}.") from None
+    named = {
+        f"{row.entry_point}_{index if row.uuid is None else row.uuid}": row
+        for index, row in enumerate(rows)
+    }
+    if len(named) < len(rows):
+        raise UserError(f"Two rows of {path} have the same entry_point and uuid.")
+    return named
+
+
+def _has_column(path: Path) -> bool:
+    with path.open("rb") as file:
+        if path.suffix == ".parquet":
+            file.seek(max(path.stat().st_size - _PEEKED_BYTES, 0))
+            return _COLUMN in file.read()
+        return b'"%s"' % _COLUMN in file.read(_PEEKED_BYTES)
+
+
+def _read(path: Path) -> list[Row]:
+    if path.suffix == ".parquet":
+        try:
+            from pyarrow import parquet
+        except ModuleNotFoundError:
+            raise UserError(
+                f"Reading {path} needs pyarrow. Install the extra: pip install 'kbctl[suites]'."
+            ) from None
+        columns = set(Row.__struct_fields__) & set(parquet.read_schema(path).names)
+        return msgspec.convert(parquet.read_table(path, columns=[*columns]).to_pylist(), list[Row])
+    text = path.read_text(encoding="utf-8-sig")
+    if text.lstrip().startswith("["):
+        return msgspec.json.decode(text, type=list[Row])
+    return msgspec.json.Decoder(Row).decode_lines(text)
