@@ -15,7 +15,8 @@ def main() -> None:
         for size in SIZES:
             cost = cost_of(task.source(size))
             # Set in the file itself, from what `kbctl tasks audit` finds.
-            degenerate = before.get(name, {}).get(size, {}).get("degenerate", False)
+            known = before.get(name, {})
+            degenerate = (known.get(size) or known.get("full", {})).get("degenerate", False)
             facts[size] = {"flops": cost.flops, "bytes": cost.bytes, "degenerate": degenerate}
         lines.append(f"{json.dumps(name)}: {json.dumps(facts)}")
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")

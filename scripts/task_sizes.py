@@ -6,6 +6,7 @@ without data, so follow it with `kbctl tasks audit --shapes varied` and scripts/
 
 import ast
 import json
+import re
 import sys
 from collections.abc import Iterator
 from types import ModuleType
@@ -25,6 +26,9 @@ MEDIUM_BYTES = 10 * 2**30
 # A smaller number is a count of colour channels or the like, and not a length.
 LEAST_LENGTH = 8
 SEEDS = 2
+# A task that overwrites by index needs more places than indices, so neither number may vary.
+OVERWRITES = re.compile(r"\.(scatter|index_copy)_?\(|\w\] = ")
+INDICES = re.compile(r"randint\(0, (\w+), \((?:\w+, )*(\w+),?\)\)")
 
 
 class Probe:
@@ -76,6 +80,8 @@ def lengths(small: Probe, full: Probe) -> Iterator[str]:
     used = {part.id for part in inside if isinstance(part, ast.Name)}
     used -= {part.arg for part in inside if isinstance(part, ast.arg)}
     used -= {p.id for p in inside if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
+    if OVERWRITES.search(small.source):
+        used |= {name for call in INDICES.findall(small.source) for name in call}
     usual, found = small.shapes({}), []
     for name, value in literals(small.source).items():
         if type(value) is not int or name in used or name not in literals(full.source):
@@ -84,7 +90,9 @@ def lengths(small: Probe, full: Probe) -> Iterator[str]:
             small.accepts({name: other}) for other in (value + 1, max(value // 2, 2))
         ):
             pairs = zip(usual, small.shapes({name: value + 1}), strict=True)
-            axes = [axis for old, new in pairs for axis in range(len(old)) if old[axis] != new[axis]]
+            axes = [
+                axis for old, new in pairs for axis in range(len(old)) if old[axis] != new[axis]
+            ]
             found += [(name != "batch_size", min(axes), len(found), name)] if axes else []
     yield from (name for *_, name in sorted(found))
 

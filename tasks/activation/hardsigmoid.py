@@ -30,3 +30,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 384
     dim = 16384
+
+
+class Medium:
+    batch_size = 512
+
+
+VARIED = ("batch_size", "dim")

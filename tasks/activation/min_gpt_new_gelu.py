@@ -34,3 +34,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 1024
     dim = 1024
+
+
+VARIED = ("batch_size", "dim")

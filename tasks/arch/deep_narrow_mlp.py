@@ -43,3 +43,6 @@ class Small:
     input_size = 1024
     hidden_layer_sizes = [256] * 16
     output_size = 768
+
+
+VARIED = ("batch_size",)

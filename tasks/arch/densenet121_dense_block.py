@@ -55,3 +55,6 @@ class Small:
     growth_rate = 16
     height = 24
     width = 32
+
+
+VARIED = ("batch_size", "height", "width")

@@ -43,3 +43,10 @@ class Small:
     batch_size = 12
     height = 40
     width = 56
+
+
+class Medium:
+    batch_size = 64
+
+
+VARIED = ("batch_size", "height", "width")

@@ -106,3 +106,6 @@ class Small:
     height = 64
     width = 96
     growth_rate = 8
+
+
+VARIED = ("batch_size", "height", "width")

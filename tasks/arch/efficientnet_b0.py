@@ -96,3 +96,6 @@ class Small:
     height = 64
     width = 96
     num_classes = 100
+
+
+VARIED = ("batch_size", "height", "width")

@@ -78,3 +78,7 @@ class Small:
     height = 16
     width = 24
     num_classes = 100
+
+
+VARIED = ("batch_size", "height", "width")
+LEAST_BATCH = 2

@@ -67,3 +67,6 @@ class Small:
     out_channels = 28
     height = 40
     width = 56
+
+
+VARIED = ("batch_size", "height", "width")

@@ -74,3 +74,10 @@ class Small:
     pool_proj = 16
     height = 28
     width = 36
+
+
+class Medium:
+    batch_size = 5
+
+
+VARIED = ("batch_size", "height", "width")

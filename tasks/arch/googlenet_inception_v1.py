@@ -101,3 +101,6 @@ class Small:
     height = 48
     width = 64
     num_classes = 100
+
+
+VARIED = ("batch_size", "height", "width")

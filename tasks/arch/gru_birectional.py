@@ -53,3 +53,6 @@ class Small:
     input_size = 32
     hidden_size = 64
     num_layers = 3
+
+
+VARIED = ("seq_len",)

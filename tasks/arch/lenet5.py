@@ -45,3 +45,6 @@ def get_init_inputs() -> list[object]:
 # The task's other sizes. From here on, the file is not shown to a model.
 class Small:
     batch_size = 192
+
+
+VARIED = ("batch_size",)

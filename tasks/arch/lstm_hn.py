@@ -55,3 +55,6 @@ class Small:
     input_size = 32
     hidden_size = 144
     num_layers = 3
+
+
+VARIED = ("batch_size", "seq_len")

@@ -86,3 +86,6 @@ class Small:
     n_heads = 6
     d_head = 48
     block_len = 24
+
+
+VARIED = ()

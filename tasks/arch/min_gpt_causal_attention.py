@@ -63,3 +63,6 @@ class Small:
     seq_len = 96
     n_embd = 192
     max_seqlen = 256
+
+
+VARIED = ("batch_size", "seq_len")

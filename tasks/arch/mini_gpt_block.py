@@ -94,3 +94,6 @@ class Small:
     seq_len = 96
     n_embd = 128
     max_seqlen = 256
+
+
+VARIED = ("batch_size", "seq_len")

@@ -43,3 +43,6 @@ class Small:
     input_size = 1024
     layer_sizes = [1280, 896]
     output_size = 512
+
+
+VARIED = ("batch_size",)

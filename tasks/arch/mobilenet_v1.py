@@ -68,3 +68,6 @@ class Small:
     batch_size = 2
     num_classes = 100
     alpha = 0.25
+
+
+VARIED = ("batch_size",)

@@ -53,3 +53,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 128
     feature_size = 192
+
+
+VARIED = ("batch_size", "num_features")

@@ -54,3 +54,6 @@ class Small:
     batch_size = 128
     feature_size = 192
     ghost_clusters = 8
+
+
+VARIED = ("batch_size", "num_features")

@@ -60,3 +60,6 @@ class Small:
     height = 40
     width = 56
     block_widths = [16, 32, 64]
+
+
+VARIED = ("batch_size", "height", "width")

@@ -56,3 +56,6 @@ class Small:
     max_seqlen = 128
     n_embd = 192
     n_head = 6
+
+
+VARIED = ("batch_size",)

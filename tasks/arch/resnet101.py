@@ -88,3 +88,6 @@ class Small:
     width = 96
     num_classes = 100
     layers = [1, 2, 3, 1]
+
+
+VARIED = ("batch_size", "height", "width")

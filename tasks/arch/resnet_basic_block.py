@@ -52,3 +52,6 @@ class Small:
     out_channels = 32
     height = 48
     width = 64
+
+
+VARIED = ("batch_size", "height", "width")

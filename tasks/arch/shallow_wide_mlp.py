@@ -43,3 +43,10 @@ class Small:
     input_size = 768
     hidden_layer_sizes = [1792, 1536]
     output_size = 640
+
+
+class Medium:
+    hidden_layer_sizes = [16384, 16384]
+
+
+VARIED = ("batch_size",)

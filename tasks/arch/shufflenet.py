@@ -95,3 +95,6 @@ class Small:
     height = 32
     width = 48
     num_classes = 100
+
+
+VARIED = ("batch_size", "height", "width")

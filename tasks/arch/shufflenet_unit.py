@@ -62,3 +62,6 @@ class Small:
     out_channels = 120
     height = 28
     width = 36
+
+
+VARIED = ("batch_size", "height", "width")

@@ -52,3 +52,10 @@ class Small:
     expand3x3_channels = 48
     height = 56
     width = 72
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "height", "width")

@@ -192,3 +192,6 @@ class Small:
     batch_size = 4
     img_size = 112
     model_args = (img_size, 4, in_chans, 100, 24, [2, 2, 2], [3, 6, 12])
+
+
+VARIED = ("batch_size",)

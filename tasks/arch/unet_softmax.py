@@ -88,3 +88,6 @@ class Small:
     features = 12
     height = 32
     width = 96
+
+
+VARIED = ("batch_size",)

@@ -44,3 +44,6 @@ class Small:
     input_size = 640
     hidden_size = 512
     output_size = 384
+
+
+VARIED = ()

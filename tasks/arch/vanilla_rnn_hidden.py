@@ -45,3 +45,6 @@ class Small:
     input_size = 256
     hidden_size = 128
     output_size = 64
+
+
+VARIED = ("batch_size", "seq_len")

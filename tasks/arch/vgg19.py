@@ -54,3 +54,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 2
     num_classes = 100
+
+
+VARIED = ("batch_size",)

@@ -42,3 +42,10 @@ class Small:
     embed_dim = 48
     height = 20
     width = 32
+
+
+class Medium:
+    height = 64
+
+
+VARIED = ("batch_size", "height", "width")

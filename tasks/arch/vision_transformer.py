@@ -86,3 +86,6 @@ class Small:
     image_size = 112
     dim = 160
     mlp_dim = 640
+
+
+VARIED = ("batch_size",)

@@ -44,3 +44,6 @@ class Small:
     batch_size = 24
     seq_len = 48
     d_model = 256
+
+
+VARIED = ("batch_size", "seq_len")

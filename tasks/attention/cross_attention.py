@@ -42,3 +42,6 @@ class Small:
     q_len = 48
     kv_len = 96
     d_model = 256
+
+
+VARIED = ("batch_size", "q_len", "kv_len")

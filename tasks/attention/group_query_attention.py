@@ -55,3 +55,6 @@ class Small:
     d_model = 384
     num_heads = 8
     num_kv_heads = 2
+
+
+VARIED = ("batch_size", "seq_len")

@@ -40,3 +40,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 2
     d_model = 1536
+
+
+VARIED = ("batch_size", "kv_len", "d_model")

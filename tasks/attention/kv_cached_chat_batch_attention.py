@@ -40,3 +40,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     kv_len = 1280
     d_model = 768
+
+
+VARIED = ("batch_size", "kv_len", "d_model")

@@ -39,3 +39,6 @@ class Small:
     batch_size = 6
     seq_len = 192
     d_model = 320
+
+
+VARIED = ("batch_size", "seq_len", "d_model")

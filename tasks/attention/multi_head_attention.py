@@ -39,3 +39,6 @@ class Small:
     batch_size = 10
     seq_len = 96
     d_model = 256
+
+
+VARIED = ("batch_size", "seq_len")

@@ -49,3 +49,10 @@ class Small:
     seq_len = 320
     d_model = 256
     num_heads = 8
+
+
+class Medium:
+    seq_len = 2048
+
+
+VARIED = ("batch_size", "seq_len")

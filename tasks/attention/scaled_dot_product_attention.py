@@ -37,3 +37,10 @@ class Small:
     num_heads = 6
     seq_len = 96
     head_dim = 128
+
+
+class Medium:
+    batch_size = 8
+
+
+VARIED = ("batch_size", "seq_len", "head_dim")

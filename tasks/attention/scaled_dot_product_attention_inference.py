@@ -35,3 +35,6 @@ class Small:
     batch_size = 2
     seq_len = 384
     d_model = 512
+
+
+VARIED = ("batch_size", "seq_len", "d_model")

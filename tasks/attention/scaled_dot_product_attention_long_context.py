@@ -35,3 +35,10 @@ class Small:
     batch_size = 2
     seq_len = 512
     d_model = 192
+
+
+class Medium:
+    seq_len = 8192
+
+
+VARIED = ("batch_size", "seq_len", "d_model")

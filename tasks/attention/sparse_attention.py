@@ -49,3 +49,6 @@ class Small:
     seq_len = 96
     d_model = 256
     window_size = 16
+
+
+VARIED = ("batch_size", "seq_len")

@@ -59,3 +59,6 @@ class Small:
     d_model = 128
     num_heads = 4
     window_size = 24
+
+
+VARIED = ("batch_size", "seq_len")

@@ -34,3 +34,6 @@ class Small:
     batch_size = 24
     seq_len = 256
     dim = 512
+
+
+VARIED = ("batch_size", "seq_len", "dim")

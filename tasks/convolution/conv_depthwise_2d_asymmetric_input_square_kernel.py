@@ -61,3 +61,10 @@ class Small:
     in_channels = 32
     height = 128
     width = 256
+
+
+class Medium:
+    batch_size = 16
+
+
+VARIED = ("batch_size", "height", "width")

@@ -61,3 +61,6 @@ class Small:
     batch_size = 4
     height = 288
     width = 288
+
+
+VARIED = ("batch_size", "height", "width")

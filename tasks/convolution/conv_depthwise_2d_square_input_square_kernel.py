@@ -59,3 +59,6 @@ class Small:
     in_channels = 32
     height = 192
     width = 192
+
+
+VARIED = ("batch_size", "height", "width")

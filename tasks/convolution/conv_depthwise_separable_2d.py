@@ -69,3 +69,10 @@ class Small:
     out_channels = 32
     height = 192
     width = 192
+
+
+class Medium:
+    batch_size = 8
+
+
+VARIED = ("batch_size", "height", "width")

@@ -61,3 +61,10 @@ class Small:
     in_channels = 16
     out_channels = 32
     length = 32768
+
+
+class Medium:
+    batch_size = 16
+
+
+VARIED = ("batch_size", "length")

@@ -54,3 +54,10 @@ class Small:
     in_channels = 16
     out_channels = 32
     length = 65528
+
+
+class Medium:
+    batch_size = 8
+
+
+VARIED = ("batch_size", "length")

@@ -65,3 +65,6 @@ class Small:
     out_channels = 32
     height = 128
     width = 64
+
+
+VARIED = ("batch_size", "height", "width")

@@ -64,3 +64,10 @@ class Small:
     out_channels = 32
     height = 112
     width = 224
+
+
+class Medium:
+    batch_size = 4
+
+
+VARIED = ("batch_size", "height", "width")

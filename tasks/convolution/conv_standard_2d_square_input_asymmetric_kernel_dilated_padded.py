@@ -66,3 +66,6 @@ class Small:
     out_channels = 32
     height = 96
     width = 96
+
+
+VARIED = ("batch_size", "height", "width")

@@ -41,3 +41,6 @@ class Small:
     batch_size = 8
     height = 128
     width = 128
+
+
+VARIED = ("batch_size", "height", "width")

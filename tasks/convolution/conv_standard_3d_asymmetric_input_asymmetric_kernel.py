@@ -66,3 +66,6 @@ class Small:
     depth = 8
     height = 64
     width = 64
+
+
+VARIED = ("batch_size", "depth", "height", "width")

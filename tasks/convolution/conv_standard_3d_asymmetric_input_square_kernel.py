@@ -63,3 +63,10 @@ class Small:
     out_channels = 32
     height = 64
     width = 64
+
+
+class Medium:
+    batch_size = 8
+
+
+VARIED = ("batch_size", "height", "width", "depth")

@@ -65,3 +65,6 @@ class Small:
     depth = 32
     height = 32
     width = 32
+
+
+VARIED = ("batch_size", "depth", "height", "width")

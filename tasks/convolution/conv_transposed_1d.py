@@ -61,3 +61,10 @@ class Small:
     in_channels = 32
     out_channels = 32
     length = 32768
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "length")

@@ -62,3 +62,6 @@ class Small:
     in_channels = 16
     out_channels = 32
     length = 16384
+
+
+VARIED = ("batch_size", "length")

@@ -62,3 +62,6 @@ class Small:
     in_channels = 16
     out_channels = 32
     length = 32768
+
+
+VARIED = ("batch_size", "length")

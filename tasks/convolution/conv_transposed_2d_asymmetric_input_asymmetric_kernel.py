@@ -67,3 +67,6 @@ class Small:
     out_channels = 32
     height = 96
     width = 192
+
+
+VARIED = ("batch_size", "height", "width")

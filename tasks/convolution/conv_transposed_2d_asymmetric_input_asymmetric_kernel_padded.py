@@ -55,3 +55,6 @@ class Small:
     batch_size = 4
     height = 56
     width = 112
+
+
+VARIED = ("batch_size", "height", "width")

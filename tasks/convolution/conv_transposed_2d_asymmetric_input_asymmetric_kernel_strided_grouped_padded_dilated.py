@@ -70,3 +70,6 @@ class Small:
     out_channels = 32
     height = 40
     width = 80
+
+
+VARIED = ("batch_size", "height", "width")

@@ -62,3 +62,6 @@ class Small:
     batch_size = 4
     height = 80
     width = 160
+
+
+VARIED = ("batch_size", "height", "width")

@@ -65,3 +65,6 @@ class Small:
     out_channels = 32
     height = 24
     width = 48
+
+
+VARIED = ("batch_size", "height", "width")

@@ -69,3 +69,6 @@ class Small:
     depth = 12
     height = 24
     width = 48
+
+
+VARIED = ("batch_size", "depth", "height", "width")

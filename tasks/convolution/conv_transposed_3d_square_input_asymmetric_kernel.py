@@ -66,3 +66,6 @@ class Small:
     depth = 24
     height = 24
     width = 24
+
+
+VARIED = ("batch_size", "depth", "height", "width")

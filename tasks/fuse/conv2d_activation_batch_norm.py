@@ -55,3 +55,6 @@ class Small:
     out_channels = 32
     height = 80
     width = 80
+
+
+VARIED = ("batch_size", "height", "width")

@@ -56,3 +56,6 @@ class Small:
     batch_size = 4
     height = 160
     width = 160
+
+
+VARIED = ("batch_size", "height", "width")

@@ -45,3 +45,10 @@ class Small:
     out_channels = 32
     height = 160
     width = 160
+
+
+class Medium:
+    batch_size = 64
+
+
+VARIED = ("batch_size", "height", "width")

@@ -44,3 +44,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 4
     out_channels = 32
+
+
+VARIED = ("batch_size", "height", "width")

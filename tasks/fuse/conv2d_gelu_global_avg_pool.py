@@ -42,3 +42,6 @@ class Small:
     out_channels = 32
     height = 160
     width = 160
+
+
+VARIED = ("batch_size", "height", "width")

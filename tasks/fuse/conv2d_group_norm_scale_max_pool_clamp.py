@@ -73,3 +73,6 @@ class Small:
     height = 112
     width = 112
     num_groups = 8
+
+
+VARIED = ("batch_size", "height", "width")

@@ -51,3 +51,6 @@ class Small:
     height = 96
     width = 96
     groups = 8
+
+
+VARIED = ("batch_size", "height", "width")

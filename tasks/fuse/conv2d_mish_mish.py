@@ -43,3 +43,10 @@ class Small:
     out_channels = 32
     height = 80
     width = 80
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "height", "width")

@@ -53,3 +53,6 @@ class Small:
     out_channels = 32
     height = 112
     width = 112
+
+
+VARIED = ("batch_size", "height", "width")

@@ -47,3 +47,10 @@ class Small:
     out_channels = 32
     height = 128
     width = 128
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "height", "width")

@@ -53,3 +53,10 @@ class Small:
     out_channels = 32
     height = 96
     width = 96
+
+
+class Medium:
+    batch_size = 64
+
+
+VARIED = ("batch_size", "height", "width")

@@ -64,3 +64,6 @@ class Small:
     depth = 14
     height = 56
     width = 56
+
+
+VARIED = ("batch_size", "depth", "height", "width")

@@ -66,3 +66,6 @@ class Small:
     depth = 10
     height = 40
     width = 40
+
+
+VARIED = ("batch_size", "depth", "height", "width")

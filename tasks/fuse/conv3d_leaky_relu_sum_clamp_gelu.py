@@ -56,3 +56,10 @@ class Small:
     depth = 14
     height = 56
     width = 56
+
+
+class Medium:
+    batch_size = 64
+
+
+VARIED = ("batch_size", "depth", "height", "width")

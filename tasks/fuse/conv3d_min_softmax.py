@@ -42,3 +42,6 @@ def get_init_inputs() -> list[object]:
 # The task's other sizes. From here on, the file is not shown to a model.
 class Small:
     batch_size = 4
+
+
+VARIED = ("batch_size", "depth", "height", "width")

@@ -55,3 +55,6 @@ class Small:
     depth = 20
     height = 40
     width = 40
+
+
+VARIED = ("batch_size", "depth", "height", "width")

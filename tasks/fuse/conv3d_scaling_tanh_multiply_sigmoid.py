@@ -57,3 +57,6 @@ class Small:
     depth = 12
     height = 48
     width = 48
+
+
+VARIED = ("batch_size", "depth", "height", "width")

@@ -59,3 +59,6 @@ class Small:
     batch_size = 4
     in_channels = 16
     out_channels = 32
+
+
+VARIED = ("batch_size", "height", "width")

@@ -80,3 +80,10 @@ class Small:
     out_channels = 32
     height = 64
     width = 64
+
+
+class Medium:
+    batch_size = 64
+
+
+VARIED = ("batch_size", "height", "width")

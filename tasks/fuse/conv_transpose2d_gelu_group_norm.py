@@ -61,3 +61,10 @@ class Small:
     out_channels = 32
     height = 80
     width = 80
+
+
+class Medium:
+    batch_size = 64
+
+
+VARIED = ("batch_size", "height", "width")

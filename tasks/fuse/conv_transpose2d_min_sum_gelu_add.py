@@ -67,3 +67,6 @@ class Small:
     in_channels = 16
     out_channels = 32
     height = 4
+
+
+VARIED = ("batch_size", "width")

@@ -61,3 +61,10 @@ class Small:
     out_channels = 32
     height = 48
     width = 48
+
+
+class Medium:
+    batch_size = 16
+
+
+VARIED = ("batch_size", "height", "width")

@@ -74,3 +74,6 @@ class Small:
     depth = 12
     height = 12
     width = 12
+
+
+VARIED = ("batch_size", "depth", "height", "width")

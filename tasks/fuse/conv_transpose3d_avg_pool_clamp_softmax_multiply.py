@@ -90,3 +90,6 @@ class Small:
     depth = 24
     height = 48
     width = 48
+
+
+VARIED = ("batch_size", "depth", "height", "width")

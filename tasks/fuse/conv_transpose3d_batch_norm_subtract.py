@@ -63,3 +63,6 @@ class Small:
     depth = 8
     height = 16
     width = 16
+
+
+VARIED = ("batch_size", "depth", "height", "width")

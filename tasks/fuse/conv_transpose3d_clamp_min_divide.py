@@ -62,3 +62,6 @@ class Small:
     depth = 12
     height = 24
     width = 24
+
+
+VARIED = ("batch_size", "depth", "height", "width")

@@ -55,3 +55,6 @@ class Small:
     depth = 14
     height = 14
     width = 14
+
+
+VARIED = ("batch_size", "depth", "height", "width")

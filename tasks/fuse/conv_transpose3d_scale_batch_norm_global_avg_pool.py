@@ -59,3 +59,6 @@ class Small:
     depth = 10
     height = 20
     width = 20
+
+
+VARIED = ("batch_size", "depth", "height", "width")

@@ -69,3 +69,6 @@ class Small:
     depth = 8
     height = 20
     width = 20
+
+
+VARIED = ("batch_size", "depth", "height", "width")

@@ -90,3 +90,6 @@ class Small:
     depth = 8
     height = 16
     width = 16
+
+
+VARIED = ("batch_size", "depth", "height")

@@ -67,3 +67,6 @@ class Small:
     batch_size = 6
     in_channels = 16
     out_channels = 48
+
+
+VARIED = ("batch_size", "height", "width")

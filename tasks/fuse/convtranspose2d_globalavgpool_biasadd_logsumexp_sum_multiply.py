@@ -50,3 +50,10 @@ class Small:
     out_channels = 32
     height = 112
     width = 112
+
+
+class Medium:
+    batch_size = 8
+
+
+VARIED = ("batch_size", "height", "width")

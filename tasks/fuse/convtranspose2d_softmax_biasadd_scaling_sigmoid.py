@@ -79,3 +79,6 @@ class Small:
     out_channels = 32
     height = 48
     width = 48
+
+
+VARIED = ("batch_size", "height", "width")

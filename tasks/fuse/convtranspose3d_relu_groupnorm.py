@@ -49,3 +49,6 @@ class Small:
     batch_size = 4
     in_channels = 24
     out_channels = 48
+
+
+VARIED = ("batch_size", "depth", "height", "width")

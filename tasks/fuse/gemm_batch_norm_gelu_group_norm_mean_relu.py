@@ -41,3 +41,7 @@ class Small:
     batch_size = 1024
     in_features = 384
     out_features = 384
+
+
+VARIED = ("batch_size",)
+LEAST_BATCH = 2

@@ -48,3 +48,6 @@ class Small:
     in_features = 1024
     out_features = 1024
     num_groups = 32
+
+
+VARIED = ("batch_size",)

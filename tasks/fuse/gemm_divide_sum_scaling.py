@@ -38,3 +38,6 @@ class Small:
     batch_size = 128
     input_size = 1024
     hidden_size = 1024
+
+
+VARIED = ("batch_size",)

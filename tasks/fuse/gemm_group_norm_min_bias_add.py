@@ -47,3 +47,6 @@ class Small:
     in_features = 1024
     out_features = 1024
     num_groups = 64
+
+
+VARIED = ("batch_size",)

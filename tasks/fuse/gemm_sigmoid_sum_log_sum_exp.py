@@ -40,3 +40,6 @@ class Small:
     input_size = 256
     hidden_size = 512
     output_size = 128
+
+
+VARIED = ("batch_size",)

@@ -45,3 +45,6 @@ class Small:
     batch_size = 128
     in_features = 1024
     out_features = 1024
+
+
+VARIED = ("batch_size",)

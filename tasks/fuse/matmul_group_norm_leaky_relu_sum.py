@@ -50,3 +50,6 @@ class Small:
     input_size = 1024
     hidden_size = 1024
     num_groups = 64
+
+
+VARIED = ("batch_size",)

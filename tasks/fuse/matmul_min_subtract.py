@@ -38,3 +38,6 @@ class Small:
     batch_size = 16
     in_features = 2048
     out_features = 2048
+
+
+VARIED = ("batch_size",)

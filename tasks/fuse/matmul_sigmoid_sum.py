@@ -36,3 +36,10 @@ class Small:
     batch_size = 16
     input_size = 2048
     hidden_size = 2048
+
+
+class Medium:
+    hidden_size = 16384
+
+
+VARIED = ("batch_size",)

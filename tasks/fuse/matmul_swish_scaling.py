@@ -39,3 +39,10 @@ class Small:
     batch_size = 16
     in_features = 2048
     out_features = 2048
+
+
+class Medium:
+    out_features = 16384
+
+
+VARIED = ("batch_size",)

@@ -45,3 +45,6 @@ class Small:
     in_features = 128
     out_features = 512
     num_groups = 8
+
+
+VARIED = ("batch_size",)

@@ -36,3 +36,10 @@ class Small:
     batch_size = 32
     dim1 = 256
     dim2 = 255
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "dim1", "dim2")

@@ -38,3 +38,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 96
     seq_len = 64
+
+
+VARIED = ("batch_size", "seq_len")

@@ -38,3 +38,6 @@ class Small:
     num_rows = 512
     dim = 1536
     num_indices = 4096
+
+
+VARIED = ("num_rows", "num_indices", "dim")

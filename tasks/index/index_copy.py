@@ -38,3 +38,6 @@ class Small:
     num_rows = 6144
     dim = 768
     num_indices = 1536
+
+
+VARIED = ("dim",)

@@ -37,3 +37,6 @@ def get_init_inputs() -> list[object]:
 # The task's other sizes. From here on, the file is not shown to a model.
 class Small:
     num_rows = 4000
+
+
+VARIED = ("dim",)

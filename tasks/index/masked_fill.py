@@ -32,3 +32,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 16
     seq_len = 256
+
+
+VARIED = ("batch_size", "seq_len")

@@ -30,3 +30,4 @@ def get_init_inputs() -> list[object]:
 
 
 # The task's other sizes. From here on, the file is not shown to a model.
+VARIED = ("batch_size", "dim", "num_indices")

@@ -33,3 +33,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 4096
     num_classes = 1024
+
+
+VARIED = ("batch_size", "num_classes")

@@ -32,3 +32,10 @@ def get_init_inputs() -> list[object]:
 # The task's other sizes. From here on, the file is not shown to a model.
 class Small:
     batch_size = 2048
+
+
+class Medium:
+    batch_size = 16384
+
+
+VARIED = ("batch_size",)

@@ -36,3 +36,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 2048
     dim = 2048
+
+
+class Medium:
+    batch_size = 8192
+
+
+VARIED = ("batch_size", "dim")

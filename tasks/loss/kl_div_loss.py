@@ -36,3 +36,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 1024
     dim = 1024
+
+
+class Medium:
+    batch_size = 8192
+
+
+VARIED = ("batch_size", "dim")

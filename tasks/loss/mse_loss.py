@@ -32,3 +32,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 2048
     dim = 2048
+
+
+class Medium:
+    batch_size = 4096
+
+
+VARIED = ("batch_size", "dim")

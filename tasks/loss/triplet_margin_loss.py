@@ -45,3 +45,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 4096
     dim = 512
+
+
+class Medium:
+    batch_size = 16384
+
+
+VARIED = ("batch_size", "dim")

@@ -34,3 +34,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 1536
     length = 1536
+
+
+class Medium:
+    batch_size = 8192
+
+
+VARIED = ("batch_size", "length")

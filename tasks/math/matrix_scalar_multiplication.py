@@ -32,3 +32,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     M = 6144
     N = 1024
+
+
+class Medium:
+    M = 16384
+
+
+VARIED = ("M", "N")

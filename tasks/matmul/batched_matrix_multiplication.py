@@ -36,3 +36,6 @@ class Small:
     M = 128
     K = 256
     N = 512
+
+
+VARIED = ("batch_size", "M", "K", "N")

@@ -38,3 +38,10 @@ class Small:
     width = 64
     K = 128
     N = 384
+
+
+class Medium:
+    batch_size = 2
+
+
+VARIED = ("batch_size", "K", "height", "N", "width")

@@ -30,3 +30,6 @@ def get_init_inputs() -> list[object]:
 # The task's other sizes. From here on, the file is not shown to a model.
 class Small:
     N = 512
+
+
+VARIED = ("N",)

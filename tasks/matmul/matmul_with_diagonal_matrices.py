@@ -32,3 +32,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     N = 512
     M = 512
+
+
+VARIED = ("N", "M")

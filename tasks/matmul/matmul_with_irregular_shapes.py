@@ -34,3 +34,6 @@ class Small:
     M = 821
     K = 295
     N = 593
+
+
+VARIED = ("M", "K", "N")

@@ -34,3 +34,6 @@ class Small:
     M = 64
     K = 32768
     N = 64
+
+
+VARIED = ("M", "K", "N")

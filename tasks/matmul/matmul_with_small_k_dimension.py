@@ -33,3 +33,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     M = 1536
     N = 1536
+
+
+class Medium:
+    M = 8192
+
+
+VARIED = ("M", "K", "N")

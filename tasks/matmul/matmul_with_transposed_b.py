@@ -34,3 +34,6 @@ class Small:
     M = 256
     K = 1024
     N = 512
+
+
+VARIED = ("M", "N", "K")

@@ -32,3 +32,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     M = 256
     K = 24576
+
+
+class Medium:
+    M = 512
+
+
+VARIED = ("M", "K")

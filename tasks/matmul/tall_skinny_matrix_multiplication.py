@@ -31,3 +31,10 @@ def get_init_inputs() -> list[object]:
 # The task's other sizes. From here on, the file is not shown to a model.
 class Small:
     M = 1792
+
+
+class Medium:
+    M = 16384
+
+
+VARIED = ("M", "K")

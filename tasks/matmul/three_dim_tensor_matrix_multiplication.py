@@ -36,3 +36,6 @@ class Small:
     M = 256
     K = 512
     N = 192
+
+
+VARIED = ("batch_size", "K", "M", "N")

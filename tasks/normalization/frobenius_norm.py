@@ -34,3 +34,10 @@ class Small:
     num_features = 32
     height = 96
     width = 96
+
+
+class Medium:
+    batch_size = 16
+
+
+VARIED = ("batch_size", "num_features", "height", "width")

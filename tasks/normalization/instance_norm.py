@@ -41,3 +41,10 @@ class Small:
     num_features = 32
     height = 64
     width = 64
+
+
+class Medium:
+    batch_size = 16
+
+
+VARIED = ("batch_size", "height", "width")

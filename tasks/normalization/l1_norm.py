@@ -29,3 +29,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 1024
     dim = 4095
+
+
+class Medium:
+    batch_size = 4096
+
+
+VARIED = ("batch_size", "dim")

@@ -42,3 +42,6 @@ class Small:
     num_features = 32
     height = 96
     width = 96
+
+
+VARIED = ("batch_size",)

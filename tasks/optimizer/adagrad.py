@@ -42,3 +42,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     M = 512
     N = 2048
+
+
+VARIED = ("M", "N")

@@ -43,3 +43,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     M = 1024
     N = 1024
+
+
+VARIED = ("M", "N")

@@ -42,3 +42,10 @@ class Small:
     batch_size = 4
     channels = 32
     length = 4096
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "channels", "length")

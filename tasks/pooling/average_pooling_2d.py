@@ -43,3 +43,6 @@ class Small:
     channels = 32
     height = 128
     width = 128
+
+
+VARIED = ("batch_size", "channels", "height", "width")

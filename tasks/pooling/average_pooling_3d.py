@@ -47,3 +47,10 @@ class Small:
     depth = 32
     height = 32
     width = 64
+
+
+class Medium:
+    batch_size = 4
+
+
+VARIED = ("batch_size", "channels", "depth", "height", "width")

@@ -50,3 +50,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 24
     channels = 64
+
+
+VARIED = ("batch_size", "channels", "length")

@@ -44,3 +44,10 @@ class Small:
     channels = 8
     height = 64
     width = 64
+
+
+class Medium:
+    batch_size = 8
+
+
+VARIED = ("batch_size", "channels", "height", "width")

@@ -61,3 +61,10 @@ class Small:
     depth = 32
     height = 32
     width = 32
+
+
+class Medium:
+    batch_size = 8
+
+
+VARIED = ("batch_size", "channels", "depth", "height", "width")

@@ -35,3 +35,10 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 96
     dim1 = 16
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "dim1", "dim2")

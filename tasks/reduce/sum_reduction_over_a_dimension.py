@@ -36,3 +36,10 @@ class Small:
     batch_size = 24
     dim1 = 512
     dim2 = 512
+
+
+class Medium:
+    batch_size = 32
+
+
+VARIED = ("batch_size", "dim1", "dim2")

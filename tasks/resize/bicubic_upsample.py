@@ -34,3 +34,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 2
     channels = 8
+
+
+VARIED = ("batch_size", "channels", "height", "width")

@@ -43,3 +43,6 @@ class Small:
     channels = 32
     height = 96
     width = 96
+
+
+VARIED = ("batch_size", "channels", "height", "width")

@@ -41,3 +41,6 @@ class Small:
     width = 76
     target_height = 100
     target_width = 152
+
+
+VARIED = ("batch_size", "channels", "height", "width")

@@ -32,3 +32,6 @@ def get_init_inputs() -> list[object]:
 class Small:
     batch_size = 4
     channels = 64
+
+
+VARIED = ("batch_size", "channels", "height", "width")

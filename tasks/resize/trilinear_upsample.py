@@ -35,3 +35,6 @@ class Small:
     depth = 16
     height = 16
     width = 16
+
+
+VARIED = ("batch_size", "channels", "depth", "height", "width")

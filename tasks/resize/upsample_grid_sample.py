@@ -42,3 +42,6 @@ class Small:
     channels = 48
     height = 32
     width = 32
+
+
+VARIED = ("batch_size", "channels", "height", "width")

@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
-from kbharness.problems.readers import SIZES, builtin_folder, builtin_tasks
+from kbctl.planning import catalog
+from kbharness.formats.key import Form
+from kbharness.problems.readers import SIZES, TaskFile, builtin_folder, builtin_tasks
 
 from .catalog import FACTS, encode, load
 
@@ -52,6 +54,23 @@ def test_file_stands_alone_and_describes_itself(name):
 
 
 @each_task
-def test_every_size_comment_is_understood(name):
+def test_each_declared_size_reaches_the_source_and_the_declarations_do_not(name):
+    task = builtin_tasks()[name]
+    declared = {}
+    exec(task.path.read_text(), declared)
     for size in SIZES:
-        assert "# small" not in builtin_tasks()[name].source(size)
+        sized = vars(load(name, size))
+        assert not {"Small", "Medium", "VARIED", "VARIED_SIZES"} & sized.keys()
+        values = vars(declared[size.title()]) if size.title() in declared else {}
+        for key in (key for key in values if not key.startswith("__")):
+            assert sized[key] == values[key] != declared[key] or key == "model_args"
+        varied = {}
+        exec(task.in_form(Form(shapes="varied")).source(size), varied)
+        assert tuple(varied["VARIED_SIZES"]) == declared["VARIED"]
+        assert all(sized[key] in allowed for key, allowed in varied["VARIED_SIZES"].items())
+
+
+def test_paper_is_the_papers_categories_whatever_else_there_is():
+    added = TaskFile("novel", "quantisation", builtin_folder())
+    chosen = catalog.select(builtin_tasks() | {"novel": added}, ["paper"])
+    assert len(chosen) == 285 and "novel" not in chosen

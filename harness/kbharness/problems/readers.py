@@ -1,9 +1,10 @@
-"""Task files: the built-in ones, and outside ones in KernelBench's format."""
+"""Task files: the built-in ones, and outside ones in KernelBench's format or another suite's."""
 
 import ast
 import os
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,10 @@ from kbharness.errors import UserError
 from kbharness.formats.key import Form
 from kbharness.problems.sizes import SIZES as SIZES
 from kbharness.problems.sizes import VARIED_SIZES, sized_source
+from kbharness.problems.suites import kernelbook
+from kbharness.problems.suites.definition import read_definition
+from kbharness.problems.suites.execbench import DEFINITION_FILE, WORKLOAD_FILE, Problem
+from kbharness.problems.suites.npukernelbench import with_its_cases
 
 _REQUIRED = ("Model", "get_inputs", "get_init_inputs")
 _GROUPS = "get_input_groups"
@@ -29,12 +34,14 @@ class TaskFile:
     builtin: bool = False
     # Whether its source is to state the ranges of the sizes that vary.
     varied: bool = False
+    # For a problem of another suite: writes it as a task.
+    write: Callable[[], str] | None = field(default=None, compare=False)
 
     def source(self, size: str) -> str:
         """The text that is shown to a model and judged. An outside task has one size."""
-        text = read_text(self.path)
         if self.builtin:
-            return sized_source(text, size, self.varied)
+            return sized_source(read_text(self.path), size, self.varied)
+        text = self.write() if self.write else with_its_cases(read_text(self.path), self.path)
         self._check(text)
         if self.varied and not (VARIED_SIZES in text or _GROUPS in text):
             raise UserError(
@@ -67,6 +74,14 @@ def builtin_tasks() -> dict[str, TaskFile]:
 
 
 def outside_task(path: Path) -> TaskFile:
+    """A Python file, a problem's folder, or a problem's definition."""
+    if problem := Problem.at(path / DEFINITION_FILE if path.is_dir() else path):
+        return _problem_task(problem)
+    if path.is_dir() or path.suffix == ".json":
+        raise UserError(
+            f"{path} is not a problem: a folder with {DEFINITION_FILE} and {WORKLOAD_FILE}, or a "
+            "file under definitions/ with its namesake under workloads/."
+        )
     category = Path(os.path.abspath(path)).parent.name
     require_utf8_name(category + path.stem, path)
     return TaskFile(path.stem, category, path)
@@ -74,22 +89,41 @@ def outside_task(path: Path) -> TaskFile:
 
 def outside_tasks(folder: Path) -> dict[str, TaskFile]:
     """The tasks under a folder. A name that several categories share becomes category/name."""
-    require_folder(folder, "task")
+    if folder.suffix in kernelbook.SUFFIXES and folder.is_file():
+        paths = [folder]
+    else:
+        require_folder(folder, "task")
+        paths = sorted(path for path, _ in visible_files(folder))
     by_name: dict[str, list[TaskFile]] = {}
-    for path in sorted(path for path, _ in visible_files(folder) if _is_meant_as_task(path)):
-        by_name.setdefault(path.stem, []).append(outside_task(path))
+    for task in (task for path in paths for task in _tasks_in(path)):
+        by_name.setdefault(task.name, []).append(task)
     tasks: dict[str, TaskFile] = {}
     for namesakes in by_name.values():
         for task in namesakes:
             name = task.name if len(namesakes) == 1 else f"{task.category}/{task.name}"
             if name in tasks:
                 raise UserError(f"{tasks[name].path} and {task.path} are both the task {name}.")
-            tasks[name] = TaskFile(name, task.category, task.path)
+            tasks[name] = replace(task, name=name)
     if not tasks:
-        raise UserError(f"No task under {folder}: no Python file there defines get_init_inputs.")
+        raise UserError(
+            f"No task under {folder}: no Python file there defines get_init_inputs, and it holds "
+            "no problem's definition and no rows of KernelBook."
+        )
     return tasks
 
 
-def _is_meant_as_task(path: Path) -> bool:
-    # Without its zeros, so that one in UTF-16 is refused when read, and not passed over.
-    return path.suffix == ".py" and b"get_init_inputs" in path.read_bytes().replace(b"\0", b"")
+def _tasks_in(path: Path) -> list[TaskFile]:
+    if path.suffix == ".py":
+        # Without its zeros, so that one in UTF-16 is refused when read, and not passed over.
+        is_meant = b"get_init_inputs" in path.read_bytes().replace(b"\0", b"")
+        return [outside_task(path)] if is_meant else []
+    if problem := Problem.at(path):
+        return [_problem_task(problem)]
+    rows = kernelbook.rows_in(path)
+    return [TaskFile(name, path.stem, path, write=row.source) for name, row in rows.items()]
+
+
+def _problem_task(problem: Problem) -> TaskFile:
+    path = problem.definition_path
+    require_utf8_name(problem.category, path)
+    return TaskFile(read_definition(path).name, problem.category, path, write=problem.source)

@@ -113,7 +113,9 @@ def _positive(value: float | None) -> float | None:
 
 Size = Annotated[
     SizeName | None,
-    typer.Option(help="Size of built-in tasks; medium fits 24 GB. Default: small on cpu, full elsewhere."),
+    typer.Option(
+        help="Size of built-in tasks; medium fits 24 GB. Default: small on cpu, full elsewhere."
+    ),
 ]
 Precision = Annotated[
     PrecisionName | None,

@@ -17,9 +17,13 @@ from kbharness.problems.readers import (
     outside_task,
     outside_tasks,
 )
+from kbharness.problems.suites.execbench import DEFINITION_FILE
 
 PAPER = "paper"
-_NOT_IN_PAPER = "attention"
+_PAPER_CATEGORIES = (
+    *("activation", "arch", "broadcast", "convolution", "fuse", "index", "loss", "math"),
+    *("matmul", "normalization", "optimizer", "pooling", "reduce", "resize"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ def find(name_or_path: str, task_dir: Path | None = None) -> TaskFile:
     named = [task for task in tasks.values() if name_or_path in _names(task)]
     if named:
         return named[0]
-    if path.is_file():
+    if path.is_file() or (path.is_dir() and ("/" in name_or_path or _is_problem(path))):
         return outside_task(path)
     if path.suffix == ".py":
         raise UserError(f"The task file {path} does not exist.")
@@ -73,11 +77,15 @@ def _facts() -> dict[str, Any]:
     return dict(json.loads((builtin_folder() / "facts.json").read_text()))
 
 
+def _is_problem(folder: Path) -> bool:
+    return (folder / DEFINITION_FILE).exists()
+
+
 def _names(task: TaskFile) -> tuple[str, str]:
     return task.name, f"{task.category}/{task.name}"
 
 
 def _matches(task: TaskFile, pattern: str) -> bool:
     if pattern == PAPER:
-        return task.category != _NOT_IN_PAPER
+        return task.category in _PAPER_CATEGORIES
     return any(fnmatchcase(name, pattern) for name in (*_names(task), task.category))

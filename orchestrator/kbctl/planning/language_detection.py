@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from kbharness.errors import UserError
 from kbharness.formats.response import extract
+from kbharness.formats.response.solution import solution_code
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS, Platform
 
@@ -13,7 +14,7 @@ from kbharness.platforms import PLATFORMS, Platform
 def marked_language(text: str, among: Iterable[Language] = LANGUAGES) -> Language | None:
     """Looks only at the code in a response, since its prose may mention any language."""
     # Finding the code means parsing it, which is slow beside a search.
-    text = text.removeprefix("\ufeff")
+    text = solution_code(text) or text.removeprefix("\ufeff")
     mentioned = [language for language in among if re.search(language.marker, text)]
     python = cache(partial(extract, text))
     for language in sorted(mentioned, key=lambda language: -language.precedence):

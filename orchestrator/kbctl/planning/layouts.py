@@ -4,11 +4,13 @@ import json
 import math
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from kbctl.planning.solutions import is_whole, solution_at
 from kbharness.common.files import read_text
 from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
@@ -32,6 +34,8 @@ _MULTIKERNELBENCH = re.compile(
 _KERNELBENCH = re.compile(
     r"(?:level_(?P<level>\d+)_)?problem_(?P<problem>\d+)(?:_sample_(?P<sample>\d+))?_kernel\.py"
 )
+# Stands for the language in the path of a solution's copy, until that has been detected.
+_UNDETECTED = "%language"
 _LEVEL = re.compile(r"level_?(\d+)")
 
 
@@ -69,7 +73,10 @@ class Response:
     @property
     def details_path(self) -> Path:
         """The file with a generated answer's prompt, parameters, tokens and finish reason."""
-        return self.path.with_suffix(".json")
+        return self.path.with_suffix(".details" if self.path.suffix == ".json" else ".json")
+
+    def written_in(self, language: str) -> "Response":
+        return replace(self, relative=self.relative.replace(f"/{_UNDETECTED}/", f"/{language}/"))
 
     def answered(self, suffix: str = _ANSWERS[0]) -> "Response":
         relative = self.relative.removesuffix(self.path.suffix) + suffix
@@ -101,6 +108,7 @@ def folder_name(name: str) -> str:
 def find_responses(folder: Path) -> list[Response]:
     require_folder(folder, "responses")
     root, settings = Path(os.path.abspath(folder)), stated_settings(folder)
+    samples: Counter[tuple[str, str]] = Counter()
     found = [
         response
         for path, relative in visible_files(root)
@@ -108,12 +116,13 @@ def find_responses(folder: Path) -> list[Response]:
             response := _multikernelbench(path)
             or _kernelbench(path, root)
             or _ours(path, relative, root, settings)
+            or _solution(path, root, samples)
         )
     ]
     if not found:
         raise UserError(
             f"No response under {folder}. Expected <model>/<language>/<task>/<sample>.txt, "
-            "MultiKernelBench's layout or KernelBench's."
+            "MultiKernelBench's layout, KernelBench's, or the JSON of solutions."
         )
     for response in found:
         require_utf8_name(response.relative, response.path)
@@ -180,6 +189,19 @@ def _kernelbench(path: Path, root: Path) -> Response | None:
         task=Problem(level, int(match["problem"])),
         sample=int(match["sample"] or 0),
     )
+
+
+def _solution(path: Path, root: Path, samples: Counter[tuple[str, str]]) -> Response | None:
+    """An author's solutions to one problem are its samples, in the order of their paths."""
+    if not (solution := solution_at(path)):
+        return None
+    if not (solution.definition and is_whole(solution)):
+        raise UserError(f"{path} must name its definition and hold the content of each source.")
+    model, task = solution.author or root.name, solution.definition
+    samples[model, task] += 1
+    sample = samples[model, task] - 1
+    relative = f"{folder_name(model)}/{_UNDETECTED}/{folder_name(task)}/{sample}.txt"
+    return Response(path=path, relative=relative, model=model, task=task, sample=sample)
 
 
 def stated_settings(folder: Path) -> dict[str, Any]:

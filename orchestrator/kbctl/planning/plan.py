@@ -98,7 +98,7 @@ def plan_sweep(folder: Path, selection: SweepSelection) -> SweepPlan:
                 if key in candidates:
                     twin = candidates[key].response.path
                     raise UserError(f"{twin} and {response.path} are the same sample. Keep one.")
-                candidates[key] = Candidate.of(key, response)
+                candidates[key] = Candidate.of(key, response.written_in(language))
     if not candidates:
         reasons = "".join(f" {count} left out: {reason}" for reason, count in skipped.items())
         raise UserError(

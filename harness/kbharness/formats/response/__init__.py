@@ -8,6 +8,7 @@ from itertools import islice
 
 from kbharness.formats.response import corrections
 from kbharness.formats.response.fences import fenced_blocks
+from kbharness.formats.response.solution import solution_code
 from kbharness.formats.response.statements import (
     LONGEST_PARSED,
     Statement,
@@ -59,6 +60,8 @@ class _Block:
 def extract(response: str, entry: str = ENTRY) -> str | None:
     """The code that defines `entry`, or None. Code that does not parse is still returned."""
     text = response.removeprefix("\ufeff").replace("\r\n", "\n")
+    if code := solution_code(text):
+        return code
     if entry not in text:
         return None
     if entry in defined_by(statements_of(text) or []):

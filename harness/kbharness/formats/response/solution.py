@@ -48,7 +48,9 @@ _module = cpp_extension.load(
     is_python_module={is_python_module},
 )
 """
-_TVM_FFI = "import tvm_ffi\nfrom tvm_ffi import libinfo\n{build}_module = tvm_ffi.load_module(_module)\n"
+_TVM_FFI = (
+    "import tvm_ffi\nfrom tvm_ffi import libinfo\n{build}_module = tvm_ffi.load_module(_module)\n"
+)
 
 
 class Source(msgspec.Struct):

@@ -1,6 +1,7 @@
 """The definitions and workloads that SOL-ExecBench and flashinfer-bench share."""
 
 import keyword
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -54,9 +55,7 @@ class Definition(msgspec.Struct):
     custom_inputs_entrypoint: str | None = None
 
     def __post_init__(self) -> None:
-        for name in (*self.axes, *self.inputs):
-            if not name.isidentifier() or keyword.iskeyword(name):
-                raise ValueError(f"{name!r} is not a name that Python allows")
+        _require_names([*self.axes, *self.inputs])
         for name, argument in (self.inputs | self.outputs).items():
             for axis in map(str, argument.shape or ()):
                 if axis not in self.axes and not axis.isdecimal():
@@ -92,6 +91,9 @@ class Workload(msgspec.Struct):
     inputs: dict[str, Origin]
     tolerance: Bounds | None = None
 
+    def __post_init__(self) -> None:
+        _require_names(self.axes)
+
 
 def read_definition(path: Path) -> Definition:
     return _parsed(read_text(path), Definition, f"{path} is not a valid definition")
@@ -111,6 +113,12 @@ def read_workloads(path: Path, definition: Definition) -> list[Workload]:
     if not workloads:
         raise UserError(f"{path} holds no workload.")
     return workloads
+
+
+def _require_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not name.isidentifier() or keyword.iskeyword(name):
+            raise ValueError(f"{name!r} is not a name that Python allows")
 
 
 def _parsed(text: str | bytes, kind: type[Parsed], complaint: str) -> Parsed:

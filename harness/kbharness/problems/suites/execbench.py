@@ -113,7 +113,7 @@ class _Writer:
 
     def task(self) -> str:
         definition, makers, groups = self.definition, dict[str, str](), []
-        # Workloads whose inputs have the same origins share one function, and most problems have one.
+        # Workloads whose inputs have the same origins share one function.
         for workload in self.workloads:
             name = makers.setdefault(self._maker(workload), f"make_inputs_{len(makers)}")
             given = ", ".join(f"{key}={value!r}" for key, value in self._given(workload).items())
@@ -131,7 +131,9 @@ class _Writer:
 
     def _given(self, workload: Workload) -> dict[str, Any]:
         """The arguments of the function that makes a workload's inputs."""
-        given: dict[str, Any] = {name: workload.axes[name] for name in self.definition.variable_axes}
+        # A workload may give axes that the definition lacks, for its custom inputs.
+        fixed = self.definition.axes.keys() - self.definition.variable_axes
+        given: dict[str, Any] = {k: v for k, v in workload.axes.items() if k not in fixed}
         for name in self.definition.inputs:
             origin = workload.inputs.get(name, Origin())
             if origin.type == "scalar":
@@ -150,7 +152,7 @@ class _Writer:
                     f"{self.problem.workload_path} has a custom input, and its definition names no "
                     "custom_inputs_entrypoint."
                 )
-            scalars = (name for name, origin in origins.items() if origin.type == "scalar")
+            scalars = (name for name in given if not isinstance(given[name], str))
             known = (f"{name}={name}" for name in dict.fromkeys([*definition.axes, *scalars]))
             lines.append(f"custom = {entry}(dict({', '.join(known)}), torch.empty(0).device)")
         if "safetensors" in kinds:
@@ -173,7 +175,9 @@ class _Writer:
     def _derived_axes(self) -> list[str]:
         axes = self.definition.axes.items()
         constants = [f"{name} = {axis.value}" for name, axis in axes if axis.type == "const"]
-        computed = [f"{name} = int({axis.expression})" for name, axis in axes if axis.type == "expr"]
+        computed = [
+            f"{name} = int({axis.expression})" for name, axis in axes if axis.type == "expr"
+        ]
         return constants + computed
 
     def _new_outputs(self) -> list[str]:
@@ -185,7 +189,9 @@ class _Writer:
             for position, axis in enumerate(argument.shape or ())
         }
         read = [axis for axis in definition.variable_axes if axis in places]
-        tensors = (name for name, argument in definition.inputs.items() if argument.shape is not None)
+        tensors = (
+            name for name, argument in definition.inputs.items() if argument.shape is not None
+        )
         lines = [f"_device = {next(tensors, 'torch.empty(0)')}.device"]
         lines += [f"{axis} = {places[axis]}" for axis in read]
         for axis in definition.variable_axes:
@@ -210,7 +216,7 @@ class _Writer:
         return "[\n" + _indented((f"{row}," for row in rows), 4) + "\n]"
 
     def _located(self, path: str) -> str:
-        """A file's path starts from a folder above the workloads, perhaps with that folder's name."""
+        """The path starts from a folder above the workloads, and may repeat its name."""
         roots, parts = Path(os.path.abspath(self.problem.workload_path)).parents, Path(path).parts
         places = (root.joinpath(*parts[start:]) for start in range(len(parts)) for root in roots)
         return str(next((place for place in places if os.path.isfile(place)), path))

@@ -7,7 +7,7 @@ from kbctl.api import Client, Evaluator
 from kbctl.cli import options
 from kbctl.common import terminal
 from kbctl.planning import catalog, language_detection
-from kbharness.common.files import read_text
+from kbctl.planning.solutions import read_answer
 from kbharness.errors import UserError
 from kbharness.formats.record import Record, Status
 
@@ -17,8 +17,12 @@ _EXIT_CODES = {Status.PASSED: 0, Status.BUILT: 0, Status.UNJUDGED: 3}
 
 def command(
     invocation: typer.Context,
-    task: Annotated[str, typer.Argument(help="A built-in task's name, or a task file.")],
-    file: Annotated[Path, typer.Argument(help="A model's response, or bare code.")],
+    task: Annotated[
+        str, typer.Argument(help="A built-in task's name, a task file or a problem's folder.")
+    ],
+    file: Annotated[
+        Path, typer.Argument(help="A model's response, bare code, or a solution's JSON or folder.")
+    ],
     platform: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
     language: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
     size: options.Size = None,
@@ -51,8 +55,8 @@ def command(
         is_path = task.endswith(".py") or Path(task).exists()
         with Client(server, patience=0) as client:
             sent = catalog.find(task) if is_path else task
-            _conclude(client.evaluate(sent, read_text(file), language, file.stem), as_json)
-    task_file, response = catalog.find(task), read_text(file)
+            _conclude(client.evaluate(sent, read_answer(file), language, file.stem), as_json)
+    task_file, response = catalog.find(task), read_answer(file)
     where, written_in = language_detection.choose(response, platform, language)
     with Evaluator(
         where.name,
