@@ -63,7 +63,7 @@ def test_each_declared_size_reaches_the_source_and_the_declarations_do_not(name)
         assert not {"Small", "Medium", "VARIED", "VARIED_SIZES"} & sized.keys()
         values = vars(declared[size.title()]) if size.title() in declared else {}
         for key in (key for key in values if not key.startswith("__")):
-            assert sized[key] == values[key] != declared[key] or key == "model_args"
+            assert sized[key] == values[key]
         varied = {}
         exec(task.in_form(Form(shapes="varied")).source(size), varied)
         assert tuple(varied["VARIED_SIZES"]) == declared["VARIED"]

@@ -35,6 +35,8 @@ class Settings:
     protocol: str = "strict"
     # Of `allclose`, under the paper protocol.
     tolerance: float = 1e-2
+    # Whether the user gave it, in which case it replaces a task's or a suite's own.
+    overrides_tolerance: bool = False
     # Seconds for one step of a candidate: its import, its constructor or one call.
     timeout: float | None = None
     build_timeout: float = 600.0

@@ -134,7 +134,10 @@ Protocol = Annotated[
 ]
 Tolerance = Annotated[
     float | None,
-    typer.Option(callback=_positive, help="atol and rtol under --protocol paper. Default: 0.01."),
+    typer.Option(
+        callback=_positive,
+        help="atol and rtol under --protocol paper. Default: the suite's own, or 0.01.",
+    ),
 ]
 Timeout = Annotated[
     float | None,

@@ -78,6 +78,7 @@ def new_settings(
     return Settings(
         protocol=str(protocol),
         tolerance=tolerance or Settings.tolerance,
+        overrides_tolerance=tolerance is not None,
         timeout=timeout,
         build_only=build_only,
         sandbox=sandbox,

@@ -124,6 +124,9 @@ class Manifest:
     def difference(self, other: "Manifest") -> str | None:
         """What makes `other` a different sweep, if anything does."""
         for name, value in asdict(self.settings).items():
+            # Format 1 does not say whether its tolerance was given.
+            if name == "overrides_tolerance" and self.judge_revision != other.judge_revision:
+                continue
             if name not in _FREE_SETTINGS and value != getattr(other.settings, name):
                 return f"its {name} is {value}, not {getattr(other.settings, name)}"
         for name in (*GROUP_FIELDS, "samples"):

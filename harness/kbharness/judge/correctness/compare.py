@@ -81,8 +81,10 @@ def _measure(
     actual: torch.Tensor, expected: torch.Tensor, chunk: int, tolerance: float, careful: bool
 ) -> Gap:
     rows = []
-    for got, wanted in _chunks(actual, expected, chunk):
-        error, size, unmatched = _errors(got, wanted) if careful else _quick_errors(got, wanted)
+    for got, wanted in chunks(actual, expected, chunk):
+        error, size, unmatched = (
+            element_errors(got, wanted) if careful else _quick_errors(got, wanted)
+        )
         sums = [torch.linalg.vector_norm(error), torch.linalg.vector_norm(size)]
         peaks = [error.max(), torch.add(error, size, alpha=-tolerance).max()]
         peaks.append(error.div_(size.add_(1)).max())
@@ -108,7 +110,7 @@ def _quick_errors(got: torch.Tensor, wanted: torch.Tensor) -> tuple[torch.Tensor
     return (got - wanted).abs_(), wanted.abs(), wanted.new_zeros(())
 
 
-def _errors(got: torch.Tensor, wanted: torch.Tensor) -> tuple[torch.Tensor, ...]:
+def element_errors(got: torch.Tensor, wanted: torch.Tensor) -> tuple[torch.Tensor, ...]:
     """Each element's error and expected size, and where non-finite values disagree."""
     if not wanted.is_floating_point():
         # Large integers that differ can be equal as doubles.
@@ -120,7 +122,7 @@ def _errors(got: torch.Tensor, wanted: torch.Tensor) -> tuple[torch.Tensor, ...]
     return (got - wanted).abs_().where(finite, 0), wanted.abs().nan_to_num_(0, 0, 0), ~agree
 
 
-def _chunks(
+def chunks(
     actual: torch.Tensor, expected: torch.Tensor, chunk: int
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """In order, and copying at most a chunk at a time whatever the two layouts are."""
@@ -131,19 +133,25 @@ def _chunks(
             flat = (part.reshape(-1).split(chunk) for part in (actual, expected))
             yield from zip(*flat, strict=True)
     elif len(expected) == 1:
-        yield from _chunks(actual[0], expected[0], chunk)
+        yield from chunks(actual[0], expected[0], chunk)
     else:
         rows = max(1, chunk // expected[0].numel())
         for got, wanted in zip(actual.split(rows), expected.split(rows), strict=True):
-            yield from _chunks(got, wanted, chunk)
+            yield from chunks(got, wanted, chunk)
 
 
-def worst_element(actual: torch.Tensor, expected: torch.Tensor, chunk: int, limit: float) -> str:
+def worst_element(
+    actual: torch.Tensor,
+    expected: torch.Tensor,
+    chunk: int,
+    limit: float,
+    rtol: float | None = None,
+) -> str:
     """Such as "[3, 7] is 0.25, expected 0.5; 12 of 64 elements are off"."""
-    tolerance = relative_tolerance(expected.dtype)
+    tolerance = relative_tolerance(expected.dtype) if rtol is None else rtol
     worst, start, off = (-math.inf, 0, 0.0, 0.0), 0, 0
-    for got, wanted in _chunks(actual, expected, chunk):
-        error, size, unmatched = _errors(got, wanted)
+    for got, wanted in chunks(actual, expected, chunk):
+        error, size, unmatched = element_errors(got, wanted)
         excess = error.sub_(size, alpha=tolerance).masked_fill_(unmatched.bool(), math.inf)
         off += int((excess > limit).sum())
         at = int(excess.argmax())

@@ -6,6 +6,7 @@ from kbharness.formats.messages.candidate import CheckSeal
 from kbharness.formats.record import Status, Timing
 from kbharness.formats.verdict import Ruling, Verdict
 from kbharness.judge.correctness.compare import measure, paired, structure_fault, worst_element
+from kbharness.judge.correctness.stated import beyond_tolerance
 from kbharness.judge.correctness.tally import Tally
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.reference import Reference
@@ -67,7 +68,12 @@ def _compare(trial: Trial, actual: Any, expected: Any, tally: Tally) -> None:
     pairs = list(paired(actual, expected, "output"))
     gaps = [measure(got, wanted, chunk) for _, got, wanted in pairs]
     tally.note_errors(gaps)
+    rule = trial.variant.published_tolerance or trial.variant.tolerance
     for (path, got, wanted), gap in zip(pairs, gaps, strict=True):
-        if gap.nonfinite or gap.allclose > tolerance:
-            worst = worst_element(got, wanted, chunk, tolerance)
+        if rule and not trial.settings.overrides_tolerance:
+            worst = beyond_tolerance(got, wanted, rule, chunk)
+        else:
+            is_off = gap.nonfinite or gap.allclose > tolerance
+            worst = worst_element(got, wanted, chunk, tolerance) if is_off else None
+        if worst:
             raise Verdict(Status.WRONG_OUTPUT, f"{path}{worst} (draw {draw}).")
