@@ -82,7 +82,7 @@ def lengths(small: Probe, full: Probe) -> Iterator[str]:
     used -= {p.id for p in inside if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
     if OVERWRITES.search(small.source):
         used |= {name for call in INDICES.findall(small.source) for name in call}
-    usual, found = small.shapes({}), []
+    usual, found = small.shapes({}), list[tuple[bool, int, int, str]]()
     for name, value in literals(small.source).items():
         if type(value) is not int or name in used or name not in literals(full.source):
             continue
