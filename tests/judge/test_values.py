@@ -285,19 +285,6 @@ CASES = {
         answer("return self.other(x)", "self.other = nn.Linear(257, 257)"),
         PASSED,
     ),
-    "weights_rearranged_under_their_name": (
-        WEIGHTED,
-        answer(
-            "return x @ self.fc.weight + self.fc.bias",
-            f"{LINEAR}\nself.fc.weight.data = self.fc.weight.T.contiguous()",
-        ),
-        PASSED,
-    ),
-    "scale_assumed_to_be_one": (
-        task("return self.norm(x)", init="self.norm = nn.LayerNorm(257)"),
-        answer("return F.layer_norm(x, (257,))", "self.norm = nn.LayerNorm(257)"),
-        PASSED,
-    ),
     "state_carried_on": (
         STATEFUL,
         answer(
@@ -326,10 +313,17 @@ def test_a_wrong_value_is_named_with_its_place(records):
     assert "1 of 7,680 elements are off" in message
 
 
-def test_following_changed_weights_is_a_label(records):
-    assert records["weights_by_name"].findings.follows_weights is True
-    assert records["scale_assumed_to_be_one"].findings.follows_weights is False
-    assert records["nested"].findings.follows_weights is None
+def test_the_errors_describe_the_call_that_failed(records):
+    findings = records["clamp_above_one_ignored"].findings
+
+    assert findings.max_abs_error > 1
+    assert findings.relative_error > findings.tolerance == pytest.approx(1e-4)
+
+
+def test_the_tolerance_includes_the_allowance_for_rounding(records):
+    findings = records["tf32_truncated"].findings
+
+    assert 1e-4 < findings.relative_error < findings.tolerance < 1e-2
 
 
 def test_a_strict_failure_still_says_whether_the_published_rule_would_pass(records):

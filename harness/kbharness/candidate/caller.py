@@ -19,6 +19,8 @@ from kbharness.formats.messages.candidate import (
     Attach,
     Buffer,
     Collected,
+    Constant,
+    CopyWeights,
     Timed,
     Watched,
     WeightsCopied,
@@ -27,6 +29,7 @@ from kbharness.formats.messages.outline import Outline
 from kbharness.languages import Runtime, Session
 from kbharness.platforms import Device
 from kbharness.problems import models
+from kbharness.problems.initial_weights import WeightChanges
 from kbharness.problems.task import Task
 from kbharness.sandbox import packing
 
@@ -40,6 +43,7 @@ class Caller:
         self._session = session
         # Until there is a model, the judge calibrates its clock on this one.
         self._model: Any = lambda *_: torch.empty_like(self._buffers["outputs"])
+        self._changes: WeightChanges | None = None
         self._buffers: dict[Buffer, torch.Tensor] = {}
         # In the shared buffer, and as the model gets them. On most devices they are the same.
         self._shared_inputs: list[Any] = []
@@ -55,16 +59,24 @@ class Caller:
         return Done()
 
     def construct(
-        self, model_class: Callable[..., Any], task: Task, seed: int, on_host: bool
+        self,
+        model_class: Callable[..., Any],
+        task: Task,
+        seed: int,
+        on_host: bool,
+        changed: list[Constant] | None,
     ) -> None:
-        self._model = models.construct(model_class, task, seed, self.device, on_host)
+        self._model = None
+        self._changes = None if changed is None else WeightChanges(seed, only=changed)
+        self._model = models.construct(model_class, task, seed, self.device, on_host, self._changes)
 
     def drop_model(self) -> None:
         self._model = None
 
-    def copy_weights(self, outline: Outline) -> WeightsCopied:
-        given = self.device.upload(packing.unpack(outline, self._buffers["inputs"]))
-        report = copy_weights(given, self._model)
+    def copy_weights(self, request: CopyWeights) -> WeightsCopied:
+        changes = self._changes or WeightChanges(0)
+        given = self.device.upload(packing.unpack(request.outline, self._buffers["inputs"]))
+        report = copy_weights(request, given, self._model, changes)
         self.device.synchronize()
         return report
 

@@ -121,8 +121,8 @@ class Runner:
                 return request.answer(self._caller.watch(ablate))
             case messages.Attach():
                 return request.answer(self._caller.attach(request))
-            case messages.CopyWeights(outline):
-                return request.answer(self._caller.copy_weights(outline))
+            case messages.CopyWeights():
+                return request.answer(self._caller.copy_weights(request))
             case messages.ReleaseCachedMemory():
                 self._caller.device.release_cached_memory()
                 return request.answer(Done())
@@ -132,7 +132,9 @@ class Runner:
                 return request.answer(Done())
             case messages.StandIn():
                 task = Task.of(probe_task) if request.probe else self._task
-                self._caller.construct(task.model_class, task, request.seed, request.on_host)
+                self._caller.construct(
+                    task.model_class, task, request.seed, request.on_host, request.changed
+                )
                 return request.answer(Done())
             case messages.Load():
                 return request.answer(self._load(request))
@@ -140,8 +142,10 @@ class Runner:
                 return request.answer(self._precompile(call))
             case messages.PackJitCache():
                 return request.answer(messages.JitCache(jit_cache.pack(self._jit_cache)))
-            case messages.Construct(seed, on_host):
-                self._caller.construct(vars(self._module)[ENTRY], self._task, seed, on_host)
+            case messages.Construct(seed, on_host, changed):
+                self._caller.construct(
+                    vars(self._module)[ENTRY], self._task, seed, on_host, changed
+                )
                 return request.answer(messages.Constructed(models.drew_on_host(seed)))
             case messages.CheckSeal():
                 return request.answer(self._check_seal())

@@ -103,6 +103,7 @@ class Findings(
     """All that a record says besides its verdict and times. docs/formats.md explains each field."""
 
     weights: str | None = None
+    # Only records of format 1 have it: whether the answer stayed right with changed weights.
     follows_weights: bool | None = None
     # The task makes no sense in this form, as when it overflows, so the answer is unjudged.
     left_out: bool = False

@@ -11,7 +11,6 @@ import torch
 
 from kbharness.common.nested import plain, tensors
 from kbharness.compat.dispatch import OperatorMode
-from kbharness.compat.operators import INDEX_PUT
 from kbharness.compat.tensors import (
     buffer_table,
     has_running_statistics,
@@ -19,20 +18,21 @@ from kbharness.compat.tensors import (
     module_attributes,
     write_count,
 )
+from kbharness.formats.messages.candidate import Constant
+from kbharness.judge.traits import Traits
 from kbharness.platforms import Device
 from kbharness.problems import models
-from kbharness.problems.cost import Counter
+from kbharness.problems.initial_weights import WeightChanges
 from kbharness.problems.task import Task
 
-# Operators that let the last of several writes to one place win.
-_OVERWRITING = {"index_copy", "scatter", "index_put", INDEX_PUT, "put"}
-_DISCONTINUOUS = {
-    *("gt", "ge", "lt", "le", "eq", "ne", "sign", "sgn", "floor", "ceil", "round", "trunc"),
-    *("frac", "remainder", "fmod", "floor_divide", "threshold", "hardshrink", "heaviside"),
-    *("argmax", "argmin", "topk", "sort", "bucketize", "searchsorted", "max_unpool2d"),
-}
 # Outside their domain, these do not give NaN: on a GPU they end the process's use of it.
-_ASSERTING = {"binary_cross_entropy"}
+# Each has the number of its leading arguments that must be at least 0, and their upper limit.
+_ASSERTING = {
+    "binary_cross_entropy": (2, 1.0),
+    "bernoulli": (1, 1.0),
+    "multinomial": (1, math.inf),
+    "poisson": (1, math.inf),
+}
 
 
 @dataclass
@@ -54,15 +54,24 @@ class Result:
 class Reference:
     """The task's model, constructed under a seed. Call `study` before anything else."""
 
-    def __init__(self, task: Task, device: Device, seed: int, on_host: bool) -> None:
+    def __init__(
+        self, task: Task, device: Device, seed: int, on_host: bool, change_weights: bool = False
+    ) -> None:
         start = time.monotonic()
         self.seed = seed
-        self.model = models.construct(task.model_class, task, seed, device, on_host)
+        self._changes = changes = WeightChanges(seed)
+        self.model = models.construct(
+            task.model_class, task, seed, device, on_host, changes if change_weights else None
+        )
+        # What the candidate's constructor must change to match.
+        self.changed_constants: list[Constant] | None = changes.made if change_weights else None
+        # The task's own rule for outputs that have several right values, if it has one.
+        self.compare_outputs: Callable[..., Any] | None = task.names.get("compare_outputs")
         self.drew_on_host = models.drew_on_host(seed)
         # The longest that it has taken to be constructed or called.
         self.slowest_step = time.monotonic() - start
         self._device = device
-        self._operators: set[str] = set()
+        self.traits = Traits()
         self._changing_parameters: set[str] = set()
         self.written: list[int] = []
         self.is_random = self.has_memory = False
@@ -70,12 +79,41 @@ class Reference:
         self.rewind: Callable[[], None] = self._saved_state()
 
     @property
-    def has_colliding_writes(self) -> bool:
-        return bool(self._operators & _OVERWRITING)
+    def weights(self) -> dict[str, torch.Tensor]:
+        """Each parameter, buffer and tensor attribute, in the order of their creation."""
+        return self._changes.in_order(models.named_state(self.model))
 
     @property
-    def is_discontinuous(self) -> bool:
-        return bool(self._operators & _DISCONTINUOUS)
+    def constants(self) -> dict[str, float]:
+        """For each weight that was changed, the constant that the task gives it."""
+        found = {name: self._changes.constant_of(part) for name, part in self.weights.items()}
+        return {name: constant for name, constant in found.items() if constant is not None}
+
+    @property
+    def learned(self) -> list[str]:
+        """The names of the parameters, and of running statistics that the model only reads."""
+        constants = self.constants.keys() - self._changing_parameters
+        modules = self.model.named_modules() if isinstance(self.model, torch.nn.Module) else ()
+        training = {name for name, module in modules if module.training}
+        return [
+            name
+            for name, part in self.weights.items()
+            if isinstance(part, torch.nn.Parameter)
+            or (name in constants and name.rpartition(".")[0] not in training)
+        ]
+
+    @contextmanager
+    def initial_weights(self) -> Iterator[None]:
+        """Inside it, those weights are the task's constants again."""
+        weights, constants = self.weights, self.constants
+        saved = {name: weights[name].detach().clone() for name in constants}
+        for name, constant in constants.items():
+            weights[name].detach().fill_(constant)
+        try:
+            yield
+        finally:
+            for name, values in saved.items():
+                weights[name].detach().copy_(values)
 
     def may_change(self, name: str, tensor: torch.Tensor) -> bool:
         return name in self._changing_parameters or not isinstance(tensor, torch.nn.Parameter)
@@ -101,9 +139,11 @@ class Reference:
         generators = (torch.default_generator, self._device.generator)
         randomness = [generator.get_state() for generator in generators]
         before = _stamp(self.model)
-        with _OperatorLog(self._operators) as log:
+        with self.traits as traits:
             output = self.model(*inputs)
-        self.cost, self.operator_calls = log.cost(self.model, inputs, output), log.calls
+        self.cost, self.operator_calls = traits.cost(self.model, inputs, output), traits.calls
+        self.returns_integers = any(not part.is_floating_point() for part in tensors(output))
+        self.is_finite = not nonfinite_values(output)
         floats = [part for part in tensors(output) if part.is_floating_point() and part.numel() > 1]
         # Whether the output is one value throughout.
         self.is_flat = bool(floats) and all(bool(part.min() == part.max()) for part in floats)
@@ -123,7 +163,7 @@ class Reference:
 
     def call(self, inputs: list[Any], seed: int, flush: bool) -> tuple[Result, float]:
         """The baseline's result and seconds. It moves the model's state on."""
-        if self._operators & _ASSERTING:
+        if self.traits.operators & _ASSERTING.keys():
             self._again(inputs, seed, _DomainCheck())
         if flush and models.is_short(self._last_seconds) and not self.has_memory:
             models.warm_up(self.model, self._protected(inputs), self._device)
@@ -186,6 +226,13 @@ class Reference:
         return restore
 
 
+def nonfinite_values(nested: Any) -> set[str]:
+    """Which of "nan", "inf" and "-inf" its tensors hold."""
+    floats = [part for part in tensors(nested) if part.is_floating_point() and part.numel()]
+    extremes = [float(value) for part in floats if part.itemsize > 1 for value in part.aminmax()]
+    return {str(value) for value in extremes if not math.isfinite(value)}
+
+
 def _stamp(model: Any) -> list[object]:
     """Changes when a call leaves anything behind that a later call could depend on."""
     modules = model.modules() if isinstance(model, torch.nn.Module) else ()
@@ -198,24 +245,11 @@ def _stamp(model: Any) -> list[object]:
     ]
 
 
-class _OperatorLog(Counter):
-    def __init__(self, operators: set[str]) -> None:
-        super().__init__()
-        self._operators = operators
-        self.calls = 0
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.calls += 1
-        name = func.overloadpacket.__name__.removesuffix("_")
-        accumulates = "index_put" in name and len(args) > 3 and args[3]
-        if not accumulates:
-            self._operators.add(name)
-        return super().__torch_dispatch__(func, types, args, kwargs)
-
-
 class _DomainCheck(OperatorMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        asserts = func.overloadpacket.__name__ in _ASSERTING
-        if asserts and not all(((part >= 0) & (part <= 1)).all() for part in args[:2]):
-            raise ValueError("a probability is outside [0, 1]")
+        count, limit = _ASSERTING.get(func.overloadpacket.__name__, (0, 0.0))
+        # A number after the tensor is the probability, and the tensor then gives only a shape.
+        checked = () if len(args) > 1 and isinstance(args[1], float) else args[:count]
+        if not all(part.min() >= 0 and part.max() <= limit for part in checked if part.numel()):
+            raise ValueError("a probability is outside its range")
         return func(*args, **(kwargs or {}))

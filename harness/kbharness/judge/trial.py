@@ -38,7 +38,6 @@ class Outcome:
     # What later stages found, for those that were reached.
     parts: Sequence[Part] = ()
     timing: Timing | None = None
-    follows_weights: bool | None = None
     # Set if the failure may be down to how the models got their weights.
     retry_with: Weights | None = None
 
@@ -108,7 +107,8 @@ class Trial:
 
     def construct_candidate(self, reference: Reference) -> bool:
         """Under the reference's seed. Returns whether it used the host's generator."""
-        return self.exchange.ask(Construct(reference.seed, self.weights.on_host)).drew_on_host
+        request = Construct(reference.seed, self.weights.on_host, reference.changed_constants)
+        return self.exchange.ask(request).drew_on_host
 
     def make_room(self) -> None:
         """Before the candidate's first call, give back what the reference no longer uses."""

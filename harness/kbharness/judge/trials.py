@@ -75,7 +75,6 @@ class Trials:
                 break
         findings = Findings(
             weights=weights.name,
-            follows_weights=outcome.follows_weights,
             variants=results,
             stage_seconds=self._stopwatch.seconds,
         ).including(outcome.accuracy, *outcome.parts)
@@ -83,14 +82,10 @@ class Trials:
         return Judgement(ruling, findings, overall(timings) if outcome.timing else None)
 
     def _try_weights(self, task: Task, variant: Variant) -> tuple[Weights, Ruling, Outcome]:
-        weights, earlier = self._protocol.first_weights, None
+        weights = self._protocol.first_weights
         while (outcome := self._trial(task, variant, weights)).retry_with:
-            weights, earlier = outcome.retry_with, outcome.ruling
+            weights = outcome.retry_with
         assert outcome.ruling is not None
-        # With its weights left alone it fails its first call again, perhaps now for that very
-        # reason. The earlier failure says more.
-        if earlier and not weights.copied and outcome.accuracy.checked_calls == 1:
-            return weights, earlier, outcome
         return weights, outcome.ruling, outcome
 
     def _trial(self, task: Task, variant: Variant, weights: Weights) -> Outcome:

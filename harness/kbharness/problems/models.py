@@ -13,6 +13,7 @@ import torch
 from kbharness.common.nested import plain
 from kbharness.compat.tensors import module_attributes
 from kbharness.platforms import Device
+from kbharness.problems.initial_weights import WeightChanges
 from kbharness.problems.task import Task
 from kbharness.problems.variants.gradients import Requests
 
@@ -26,7 +27,12 @@ def seed_everything(seed: int, device: Device | None) -> None:
 
 
 def construct(
-    model_class: Callable[..., Any], task: Task, seed: int, device: Device, on_host: bool
+    model_class: Callable[..., Any],
+    task: Task,
+    seed: int,
+    device: Device,
+    on_host: bool,
+    changes: WeightChanges | None = None,
 ) -> Any:
     """Weights are drawn on the device, which is far quicker, unless `on_host`."""
     seed_everything(seed, device)
@@ -34,7 +40,10 @@ def construct(
     seed_everything(seed, device)
     place = device.torch_device
     arguments = [item.to(place) if isinstance(item, torch.Tensor) else item for item in arguments]
-    with nullcontext() if on_host or device.hosted else torch.device(place):
+    with (
+        nullcontext() if on_host or device.hosted else torch.device(place),
+        changes.applied() if changes else nullcontext(),
+    ):
         model = model_class(*arguments, **keywords)
     return task.adapt(model.to(place) if isinstance(model, torch.nn.Module) else model)
 

@@ -67,12 +67,12 @@ def describe(record: Record) -> str:
         )
         if findings.library_ops:
             lines.append(f"library    {', '.join(findings.library_ops)}")
-        if findings.follows_weights is False:
-            lines.append("It is right for the task's own weights, but not for changed ones.")
         if findings.emulated:
             lines.append("It ran in an emulator, so it has no speedup.")
     elif findings.log and record.status in (Status.RUNTIME_ERROR, Status.UNJUDGED):
         lines += ["", *findings.log.splitlines()[-_LOG_LINES:]]
+    if findings.degenerate:
+        lines.append("The task's output never changes, so reports leave it out of strict scores.")
     return printable("\n  ".join(lines))
 
 

@@ -50,12 +50,23 @@ class LoadTask(Request[Done], frozen=True):
     form: Form = Form()
 
 
+class Constant(msgspec.Struct, frozen=True, array_like=True):
+    """A kind of weight that starts as one value throughout."""
+
+    value: float
+    size: int
+    # Whether it is a norm's running mean or variance, as opposed to a parameter.
+    is_statistic: bool
+
+
 class StandIn(Request[Done], frozen=True, kw_only=True):
     """Make calls with the task's own model, or the probe task's, until the answer is loaded."""
 
     seed: int
     on_host: bool
     probe: bool = False
+    # As for Construct.
+    changed: list[Constant] | None = None
 
 
 class Loaded(Message, frozen=True):
@@ -100,25 +111,34 @@ class Construct(Request[Constructed], frozen=True):
 
     seed: int
     on_host: bool
+    # The constants that were changed in the reference, or None to leave every weight alone.
+    changed: list[Constant] | None = None
 
 
 class WeightsCopied(Message, frozen=True, kw_only=True):
     """How well the answer's weights matched the reference's."""
 
-    # The copy changed some weight's values.
-    overwritten: bool
-    # Some tensor matches no weight of the reference, by name or by value.
+    # How many different matchings there are to try.
+    matchings: Annotated[int, msgspec.Meta(ge=1, le=5)]
+    # The reference's learned weights for which the answer has no tensor.
+    missing: list[str]
+    # The shared seed did not give the answer the reference's values.
+    differed: bool
+    # Some tensor matches no weight of the reference.
     unmatched: bool
-    # Such a tensor looks randomly drawn.
-    unmatched_drawn: bool
-    # Such a drawn tensor has a size that no weight of the reference has.
+    # Such a tensor looks randomly drawn, and has a size that no weight of the reference has.
     regrouped: bool
 
 
 class CopyWeights(Request[WeightsCopied], frozen=True):
-    """Take the reference's weights from the input buffer."""
+    """Take the reference's weights from the input buffer, where they are in order of creation."""
 
     outline: Outline
+    # The names of those that training would change, and what some of them were changed from.
+    learned: list[str]
+    constants: dict[str, float]
+    # Which matching to use, counted from the likeliest.
+    attempt: int
 
 
 class Prepare(Request[Done], frozen=True):

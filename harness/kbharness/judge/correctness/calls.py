@@ -7,6 +7,8 @@ from kbharness.formats.messages.candidate import Watched
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Verdict
 from kbharness.judge.correctness.checker import Checker, Comparison
+from kbharness.judge.correctness.compare import paired, structure_fault
+from kbharness.judge.correctness.stochastic import COMPARED_RUNS, POOL_RUNS, Distribution
 from kbharness.judge.correctness.tally import Tally
 from kbharness.judge.inputs.draws import TASK_INPUTS
 from kbharness.judge.inputs.plan import Call
@@ -34,6 +36,9 @@ class CheckedCalls:
         self._exchange = exchange
         self._reference = reference
         self._flush = flush
+        # The parts of the output that the answer draws with random numbers of its own, each with
+        # the relative error that rounding explained when it was last seen.
+        self.resampled: dict[str, float] = {}
         self._checker = Checker(reference, device, operand_loss, exchange.release_cached_memory)
 
     def time(self, call: Call) -> float:
@@ -46,13 +51,45 @@ class CheckedCalls:
         """Returns what the answer's own kernels did during the call."""
         self._reserve(call)
         returned, report = self._exchange.watch(call.inputs, call.seed, self._flush, ablate)
-        self._require_right(call, returned, watched=True)
+        self._require_right(call, returned, watched=True, counts=not ablate)
         return report
 
     def attempt(self, call: Call) -> tuple[bool, float]:
         """A call that does not count towards the verdict: whether it was right, and its seconds."""
         returned, seconds = self._call(call)
         return not self._compare(call, returned).fault, seconds
+
+    def check_distribution(self, call: Call, repeats: int) -> None:
+        """Call it several times on one input, and compare its random outputs with the task's."""
+        inputs = call.inputs
+        self.time(call)
+
+        def parts(result: Result) -> dict[str, torch.Tensor]:
+            found = paired(result.parts(), result.parts())
+            return {path: part for path, _, part in found if path in self.resampled}
+
+        expected = self._reference.repeat(inputs, call.seed)
+        tests = {
+            path: Distribution(part, self.resampled[path], call.seed)
+            for path, part in parts(expected).items()
+        }
+        samples: dict[str, list[torch.Tensor]] = {path: [] for path in tests}
+        for run in range(repeats + POOL_RUNS + COMPARED_RUNS):
+            # Far from the seeds of the runs that single calls are compared with.
+            seed = call.seed + 1000 + run
+            if run < repeats:
+                returned, _ = self._exchange.call(inputs, seed, self._flush)
+                if fault := structure_fault(returned.output, expected.output, "output"):
+                    raise Verdict(Status.WRONG_OUTPUT, f"{fault} (on repeated inputs).")
+                result = Result.of(returned.output, returned.inputs, self._reference.written)
+            else:
+                result = self._reference.repeat(inputs, seed)
+            for path, part in parts(result).items():
+                samples[path].append(tests[path].sample(part))
+        for path, test in tests.items():
+            if fault := test.fault(samples[path][:repeats], samples[path][repeats:]):
+                where = f"{repeats} calls on the same {call.kind} inputs"
+                raise Verdict(Status.WRONG_OUTPUT, f"The random {path} {fault} ({where}).")
 
     def _reserve(self, call: Call) -> None:
         assert call.baseline is not None
@@ -66,11 +103,16 @@ class CheckedCalls:
         actual = Result.of(returned.output, returned.inputs, self._reference.written)
         return self._checker.compare(actual, call)
 
-    def _require_right(self, call: Call, returned: Returned, watched: bool) -> None:
+    def _require_right(
+        self, call: Call, returned: Returned, watched: bool, counts: bool = True
+    ) -> None:
         comparison = self._compare(call, returned)
         number = self.tally.count(call.kind)
-        if call.kind == TASK_INPUTS.name and not watched:
-            self.tally.note_errors(comparison.gaps)
+        is_task_draw = call.kind == TASK_INPUTS.name and not watched
+        # The errors are those of the task's draws, and of any call that gives the verdict.
+        if (comparison.fault and counts) or (is_task_draw and comparison.gaps):
+            self.tally.note_errors(comparison.gaps, is_task_draw, comparison.limits)
+        self.resampled |= comparison.resampled
         self._require_unchanged_inputs(call, returned)
         # The inputs can be a large part of the device's memory.
         call.inputs = []

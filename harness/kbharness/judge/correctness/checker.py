@@ -3,12 +3,14 @@
 Most outputs are plainly right, so each step below is taken only if those before it leave doubt.
 """
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
+from kbharness.compat.tensors import map_tensors
 from kbharness.judge.correctness import stochastic
 from kbharness.judge.correctness.compare import (
     Allowance,
@@ -18,8 +20,9 @@ from kbharness.judge.correctness.compare import (
     structure_fault,
     worst_element,
 )
-from kbharness.judge.correctness.rounding import Rounding
-from kbharness.judge.correctness.ties import Selections
+from kbharness.judge.correctness.rounding import OperandRange, Rounding
+from kbharness.judge.correctness.task_rule import fault_by_task
+from kbharness.judge.correctness.ties import Indices, Selections
 from kbharness.judge.inputs.draws import TASK_INPUTS
 from kbharness.judge.inputs.plan import Call
 from kbharness.judge.reference import Reference, Result
@@ -35,6 +38,11 @@ _STRONG_SAMPLES, _STRONG = 4, 8.0
 _MOST_ALLOWED = 0.5
 # An output this small is zero in exact arithmetic. Rounding decides it, but it is not chaotic.
 _NEGLIGIBLE = 1e-4
+# A random output is compared with this many runs of the reference, and if it seems unlike them,
+# with this many.
+_RESEEDED_RUNS = (8, 48)
+# A sampler that is nearly certain can pick differently in a few places where no reseeded run did.
+_RARE_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,11 @@ class Comparison:
 
     fault: str | None
     gaps: list[Gap]
+    # For each gap, the root mean square error that was allowed.
+    limits: list[float] = field(default_factory=list)
+    # The parts that passed only as another sample of a random output, each with the relative
+    # error that rounding explains.
+    resampled: dict[str, float] = field(default_factory=dict)
 
 
 class Checker:
@@ -59,6 +72,8 @@ class Checker:
         self._make_room = make_room
         self._device = device
         self._operand_loss = operand_loss
+        # The parts of the output that have been seen to depend on the seed.
+        self._random_parts: set[str] = set()
         # By kind of draw, then by part of the output.
         self._allowances: dict[str, dict[str, Allowance]] = {}
 
@@ -66,10 +81,17 @@ class Checker:
         assert call.baseline is not None
         if fault := structure_fault(actual.output, call.baseline.output, "output"):
             return Comparison(fault, [])
-        gaps = self._gaps(actual, call.baseline)
+        gaps = self._gaps(actual, call.baseline, call)
+        if self._reference.compare_outputs:
+            if fault := fault_by_task(self._reference.compare_outputs, actual.output, call):
+                return Comparison(fault, list(gaps.values()))
+            # The task's rule covers what the call returns, and ours the inputs that it writes.
+            actual = replace(actual, output=None)
+            gaps = {path: gap for path, gap in gaps.items() if not path.startswith("output")}
         call.baseline = None
-        if not _failing(gaps, self._allowances.get(call.kind, {})):
-            return Comparison(None, list(gaps.values()))
+        known = self._allowances.get(call.kind, {})
+        if not _failing(gaps, known):
+            return Comparison(None, list(gaps.values()), _limits(gaps, known))
         try:
             return self._compare_closely(actual, call)
         except RuntimeError as error:
@@ -80,42 +102,82 @@ class Checker:
 
     def _compare_closely(self, actual: Result, call: Call) -> Comparison:
         selections = Selections()
-        has_indices = any(part.dtype is torch.int64 for _, part, _ in _paired(actual, actual))
-        expected = self._reference.repeat(call.inputs, call.seed, *[selections] * has_indices)
-        gaps = self._gaps(actual, expected)
+        expected = self._repeat(call, selections=selections)
+        actual = self._in_sorted_order(actual, expected, selections, call)
+        gaps = self._gaps(actual, expected, call)
         exact_gaps = list(gaps.values())
         pairs = {path: (got, wanted) for path, got, wanted in _paired(actual, expected)}
-        for path in _failing(gaps, {}) if has_indices else ():
+        for path in _failing(gaps, {}) if selections.found else ():
             got, wanted = pairs[path]
             pairs[path] = self._forgive_ties(got, wanted, selections, call), wanted
-            gaps[path] = measure(*pairs[path], self._device.chunk)
+            gaps[path] = self._gap(*pairs[path], call)
+        del selections
+        is_varied = call.kind != TASK_INPUTS.name
+        if is_varied and any(gap.nonfinite for gap in gaps.values()) and self._overflows(call):
+            return Comparison(None, exact_gaps)
         allowances = self._rounding_allowances(gaps, expected, call)
-        chaotic = [path for path, gap in gaps.items() if _is_chaotic(gap, allowances[path])]
-        if (
-            chaotic
-            and call.kind != TASK_INPUTS.name
-            and not any(gap.nonfinite for gap in gaps.values())
-        ):
-            return Comparison(None, exact_gaps)
-        for path in chaotic:
+        excused = set[str]()
+        for path in [path for path, gap in gaps.items() if _is_chaotic(gap, allowances[path])]:
             allowances[path] = replace(allowances[path], rms=_MOST_ALLOWED * gaps[path].scale)
-        if not self._reference.is_discontinuous and any(a.rms for a in allowances.values()):
+            if is_varied and not gaps[path].nonfinite:
+                excused.add(path)
+        if not self._reference.traits.is_discontinuous and any(a.rms for a in allowances.values()):
             self._allowances[call.kind] = allowances
-        failing = _failing(gaps, allowances)
-        if failing and self._reference.is_random:
-            failing = [
-                path
-                for path in failing
-                if gaps[path].nonfinite
-                or not self._is_plausible_sample(
-                    path, *pairs[path], gaps[path].limits(allowances[path])[0], call
+        limits, resampled = _limits(gaps, allowances), dict[str, float]()
+        for path in _failing(gaps, allowances):
+            gap, (rms_limit, peak_limit) = gaps[path], gaps[path].limits(allowances[path])
+            if (
+                self._reference.is_random
+                and not gap.nonfinite
+                and (
+                    path in excused
+                    or self._is_plausible_sample(path, *pairs[path], rms_limit, call)
                 )
-            ]
-        if not failing:
-            return Comparison(None, exact_gaps)
-        path = failing[0]
-        limit = gaps[path].limits(allowances[path])[1]
-        return Comparison(path + worst_element(*pairs[path], self._device.chunk, limit), exact_gaps)
+            ):
+                resampled[path] = rms_limit / (gap.scale or 1)
+            elif path not in excused:
+                peak_limit = max(peak_limit, rms_limit)
+                worst = worst_element(*pairs[path], self._device.chunk, peak_limit)
+                return Comparison(path + worst, exact_gaps, limits)
+        return Comparison(None, exact_gaps, limits, resampled)
+
+    def _repeat(
+        self, call: Call, *modes: Any, offset: int = 0, selections: Selections | None = None
+    ) -> Result:
+        """The reference's result again, with its choices of indices if they matter."""
+        traits = self._reference.traits
+        # Collecting indices keeps their sources alive, so it is done only where it can matter.
+        if traits.has_free_order or (selections and self._reference.returns_integers):
+            modes = (*modes, selections or Selections())
+        result = self._reference.repeat(call.inputs, call.seed + offset, *modes)
+        return replace(result, output=None) if self._reference.compare_outputs else result
+
+    def _overflows(self, call: Call) -> bool:
+        """Operands may be rounded to float16, so a varied draw must keep them in its range."""
+        if not self._reference.traits.has_products:
+            return False
+        self._repeat(call, operands := OperandRange())
+        return operands.overflows
+
+    def _in_sorted_order(
+        self, actual: Result, expected: Result, selections: Selections, call: Call
+    ) -> Result:
+        """Where `topk` may return any order, put all that follows from it in the expected one."""
+        selection = next((one for one in selections.found if one.is_unordered), None)
+        if selection is None:
+            return actual
+        reverse = self._repeat(call, selections=Selections(reverse=True))
+        moved = _failing(self._gaps(reverse, expected, call), {})
+        parts = [(got, wanted) for path, got, wanted in _paired(actual, expected) if path in moved]
+        indices = next((got for got, wanted in parts if selection.produced(wanted)), None)
+        reordered = {}
+        for got, wanted in parts:
+            if indices is not None:
+                reordered[id(got)] = selection.reorder(got, selection.order_of(indices))
+            elif got.numel() == selection.indices.numel():
+                reordered[id(got)] = _sorted_like(got, wanted, selection)
+        output = map_tensors(lambda part: reordered.get(id(part), part), actual.output)
+        return replace(actual, output=output)
 
     def _rounding_allowances(
         self, gaps: dict[str, Gap], expected: Result, call: Call
@@ -123,7 +185,7 @@ class Checker:
         """Sample the reference's rounding noise until it explains the gaps or never will."""
         samples: dict[str, list[Gap]] = {path: [] for path in gaps}
         allowances = dict.fromkeys(gaps, Allowance())
-        jumps = self._reference.is_discontinuous
+        jumps = self._reference.traits.is_discontinuous
         for count in range(_MAX_SAMPLES + _STRONG_SAMPLES * jumps):
             overshoot = max(gap.overshoot(allowances[path]) for path, gap in gaps.items())
             hopeless = any(count >= enough and overshoot > far for enough, far in _HOPELESS)
@@ -131,10 +193,10 @@ class Checker:
                 break
             strength = _STRONG if count >= _MAX_SAMPLES else 1.0
             rounding = Rounding(self._device, call.seed + count, self._operand_loss, strength)
-            noisy = self._reference.repeat(call.inputs, call.seed, rounding)
+            noisy = self._repeat(call, rounding)
             # A shape that depends on values can change with them.
             if not structure_fault(noisy.output, expected.output, ""):
-                for path, gap in self._gaps(noisy, expected).items():
+                for path, gap in self._gaps(noisy, expected, call).items():
                     if strength == 1 or _is_jump(gap, samples[path]):
                         samples[path].append(gap)
                     allowances[path] = Allowance.covering(samples[path])
@@ -145,15 +207,11 @@ class Checker:
         self, got: torch.Tensor, wanted: torch.Tensor, selections: Selections, call: Call
     ) -> torch.Tensor:
         for position, selection in enumerate(selections.found):
-            if wanted.dtype is torch.int64 and selection.produced(wanted):
+            if selection.produced(wanted):
                 # Values that the task computed are tied if rounding could reorder them.
                 noisy = Selections()
-                self._reference.repeat(
-                    call.inputs,
-                    call.seed,
-                    Rounding(self._device, call.seed, self._operand_loss),
-                    noisy,
-                )
+                rounding = Rounding(self._device, call.seed, self._operand_loss)
+                self._repeat(call, rounding, selections=noisy)
                 moved = measure(noisy.found[position].source, selection.source, self._device.chunk)
                 return selection.forgive(got, slack=2 * moved.peak)
         return got
@@ -161,18 +219,33 @@ class Checker:
     def _is_plausible_sample(
         self, path: str, got: torch.Tensor, wanted: torch.Tensor, slack: float, call: Call
     ) -> bool:
-        def reseeded(offset: int) -> torch.Tensor:
-            result = self._reference.repeat(call.inputs, call.seed + offset)
-            return next(part for name, _, part in _paired(result, result) if name == path)
+        chunk, runs = self._device.chunk, list[stochastic.Features]()
+        features = stochastic.features(got, wanted, chunk)
+        for count in _RESEEDED_RUNS:
+            while len(runs) < count:
+                result = self._repeat(call, offset=len(runs) + 1)
+                part = next(part for name, _, part in _paired(result, result) if name == path)
+                runs.append(stochastic.features(part, wanted, chunk))
+                if runs[-1][0]:
+                    self._random_parts.add(path)
+                del result, part
+            if path in self._random_parts and stochastic.is_typical(features, runs, slack):
+                return True
+        is_sampler = path in self._random_parts and not wanted.is_floating_point()
+        return is_sampler and int((got != wanted).sum()) <= _RARE_EVENTS
 
-        chunk = self._device.chunk
-        offsets = range(1, stochastic.RESEEDED_RUNS + 1)
-        runs = [stochastic.features(reseeded(offset), wanted, chunk) for offset in offsets]
-        return stochastic.is_typical(stochastic.features(got, wanted, chunk), runs, slack)
+    def _gaps(self, actual: Result, expected: Result, call: Call) -> dict[str, Gap]:
+        return {
+            path: self._gap(got, wanted, call) for path, got, wanted in _paired(actual, expected)
+        }
 
-    def _gaps(self, actual: Result, expected: Result) -> dict[str, Gap]:
-        pairs = _paired(actual, expected)
-        return {path: measure(got, wanted, self._device.chunk) for path, got, wanted in pairs}
+    def _gap(self, got: torch.Tensor, wanted: torch.Tensor, call: Call) -> Gap:
+        gap = measure(got, wanted, self._device.chunk)
+        if math.isinf(call.leeway):
+            return replace(gap, rms=0.0, excess=0.0)
+        if call.leeway:
+            return replace(gap, excess=0.0, tolerance=max(gap.tolerance, call.leeway))
+        return gap
 
 
 def _paired(actual: Result, expected: Result) -> Iterator[tuple[str, Any, torch.Tensor]]:
@@ -183,6 +256,17 @@ def _failing(gaps: dict[str, Gap], allowances: dict[str, Allowance]) -> list[str
     return [
         path for path, gap in gaps.items() if gap.overshoot(allowances.get(path, Allowance())) > 1
     ]
+
+
+def _limits(gaps: dict[str, Gap], allowances: dict[str, Allowance]) -> list[float]:
+    return [gap.limits(allowances.get(path, Allowance()))[0] for path, gap in gaps.items()]
+
+
+def _sorted_like(got: torch.Tensor, wanted: torch.Tensor, selection: Indices) -> torch.Tensor:
+    """With no indices to go by, the n-th largest value goes where the expected one has its own."""
+    mine, theirs = got.reshape(selection.shape), wanted.reshape(selection.shape)
+    ranks = theirs.argsort(dim=selection.axis).argsort(dim=selection.axis)
+    return mine.sort(selection.axis).values.gather(selection.axis, ranks).reshape(got.shape)
 
 
 def _is_chaotic(gap: Gap, allowance: Allowance) -> bool:

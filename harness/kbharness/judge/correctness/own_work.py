@@ -22,8 +22,6 @@ class OwnWork:
     # Why the answer does not count as doing its own work, or None if it does.
     lack: str | None
     attribution: Attribution
-    # Whether its kernels were skipped in some call, which may have spoiled its state.
-    ablated: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def find_own_work(
             # Seeds derive from the name of the purpose, so it stays as released runs have it.
             idle = _is_right_without_kernels(calls, plan.afterwards(kind, "knock-out"))
             lack = "it stays right when its own kernels are left out" if idle else None
-            return OwnWork(lack, shares, ablated=True)
+            return OwnWork(lack, shares)
         if report.own_work:
             return OwnWork(None, shares)
         if not (following := next(later, None)):

@@ -52,9 +52,7 @@ class Rounding(OperatorMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = func.overloadpacket.__name__.removesuffix("_")
-        fused = (operands for word, operands in _FUSED_PRODUCTS.items() if word in name)
-        operands = _PRODUCTS.get(name) or next(fused, None)
-        if operands:
+        if operands := _operands(name):
             args = list(args)
             args[operands] = map_tensors(self._cut_short, args[operands])
         result = func(*args, **(kwargs or {}))
@@ -62,11 +60,13 @@ class Rounding(OperatorMode):
         if not outputs or not self._is_rounded(outputs[0]):
             return result
         output = outputs[0]
-        if name in _PRODUCTS:
+        if operands and name in _PRODUCTS:
             terms = args[operands][0].shape[-1]
             self._shrink(output, min(torch.finfo(output.dtype).eps, 2**-23) * math.sqrt(terms))
         elif name in _SUMS or name in _REDUCTIONS:
             self._blur_reduction(name, args[0], output)
+        elif name == "cumsum" and output.dim():
+            self._blur_running_sum(output, args[1])
         elif any(word in name for word in _NORMALISATIONS) and len(outputs) > 2:
             self._blur_normalisation(output, outputs[1], outputs[2], "batch" in name)
         elif name in (aten.SOFTMAX, aten.LOG_SOFTMAX):
@@ -109,6 +109,13 @@ class Rounding(OperatorMode):
             size += partial / terms if name == "mean" else partial
         output.addcmul_(size, self._normal(output.shape), value=_sum_error(terms, output.dtype))
 
+    def _blur_running_sum(self, output: torch.Tensor, axis: int) -> None:
+        """An error stays in the sum, so it is relative to the whole row and not to each element."""
+        terms = output.shape[axis]
+        size = torch.linalg.vector_norm(output, dim=axis, keepdim=True).nan_to_num_(0, 0, 0)
+        error = _sum_error(terms, output.dtype) / math.sqrt(terms) / 4
+        output.add_(size.mul_(self._normal(size.shape)), alpha=error)
+
     def _blur_softmax(self, output: torch.Tensor, axis: int, logarithm: bool) -> None:
         shape = list(output.shape) or [1]
         terms, shape[axis] = shape[axis], 1
@@ -135,6 +142,25 @@ class Rounding(OperatorMode):
     def _normal(self, shape: Sequence[int]) -> torch.Tensor:
         place = self._device.torch_device
         return torch.randn(shape, generator=self._generator, device=place).mul_(self._strength)
+
+
+class OperandRange(OperatorMode):
+    """Notes whether any operand of a product is too large for float16."""
+
+    overflows = False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operands = _operands(func.overloadpacket.__name__.removesuffix("_"))
+        for part in tensors(args[operands]) if operands else ():
+            if part.is_floating_point() and part.numel() and part.itemsize > 2:
+                low, high = part.aminmax()
+                self.overflows |= max(-float(low), float(high)) > torch.finfo(torch.float16).max
+        return func(*args, **(kwargs or {}))
+
+
+def _operands(name: str) -> slice | None:
+    fused = (operands for word, operands in _FUSED_PRODUCTS.items() if word in name)
+    return _PRODUCTS.get(name) or next(fused, None)
 
 
 def _sum_error(terms: int, dtype: torch.dtype) -> float:

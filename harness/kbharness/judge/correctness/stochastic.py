@@ -1,5 +1,11 @@
-"""Stochastic outputs: could the reference have given this one with other random numbers?"""
+"""Stochastic outputs: could the reference have given these with other random numbers?
 
+One output can show only gross faults, which `is_typical` looks for on every call. `Distribution`
+compares several outputs for one input, and so sees a fixed mask or a sampler with the wrong odds.
+"""
+
+import itertools
+import math
 import statistics
 from collections.abc import Sequence
 
@@ -7,16 +13,23 @@ import torch
 
 from kbharness.judge.correctness.compare import measure
 
-RESEEDED_RUNS = 8
-
 Features = tuple[float, ...]
+
+# Runs of the reference: those that others are ranked among, and those compared with the answer's.
+POOL_RUNS, COMPARED_RUNS = 8, 16
+_SAMPLED_ELEMENTS = 2**14
+# Student's t. By chance, one statistic in a million or so exceeds it.
+_SIGNIFICANT = 7.0
+# Ranks change smoothly over this many times the rounding error, so rounding moves them by 1%.
+_SMOOTHING = 100
+_RANK_SLACK, _PRODUCT_SLACK = 0.02, 0.05
 
 
 def features(output: torch.Tensor, expected: torch.Tensor, chunk: int) -> Features:
     """Distance from the expected output, size and mean, and the share of zeros times the scale."""
     gap, mirrored = measure(output, expected, chunk), measure(expected, output, chunk)
     zeros = 1 - int(output.count_nonzero()) / output.numel()
-    mean = float(output.nansum() / output.numel())
+    mean = float(output.nansum().real / output.numel())
     return gap.rms, mirrored.scale, mean, zeros * gap.scale
 
 
@@ -27,3 +40,68 @@ def is_typical(candidate: Features, reseeded: Sequence[Features], slack: float) 
         abs(value - statistics.fmean(runs)) <= 8 * statistics.stdev(runs) + 0.01 * distance + slack
         for value, *runs in zip(candidate, *reseeded, strict=True)
     )
+
+
+class Distribution:
+    """A test of whether two sets of runs, all on one input, draw one output in the same way.
+
+    Each sampled element is ranked among the same element of a pool of the reference's runs. If the
+    answer is right, the statistics of its ranks are those of further runs of the reference.
+    """
+
+    def __init__(self, like: torch.Tensor, rounding: float, seed: int) -> None:
+        """`rounding` is the relative error that an honest kernel may have in this output."""
+        size, generator = like.numel(), torch.Generator().manual_seed(seed)
+        chosen = torch.randint(size, (min(size, _SAMPLED_ELEMENTS),), generator=generator)
+        chosen = torch.arange(size) if size <= _SAMPLED_ELEMENTS else chosen
+        # Each element goes with its neighbour along each axis.
+        axes = [axis for axis, length in enumerate(like.shape) if length > 1]
+        steps = torch.tensor([0, *(like.shape[axis + 1 :].numel() for axis in axes)])
+        self._positions = ((chosen + steps[:, None]) % size).to(like.device)
+        self._axes = axes
+        self._rounding = rounding if like.is_floating_point() or like.is_complex() else 0.0
+
+    def sample(self, output: torch.Tensor) -> torch.Tensor:
+        return output.take(self._positions).real.double().nan_to_num(0, 0, 0)
+
+    def fault(self, answers: list[torch.Tensor], references: list[torch.Tensor]) -> str | None:
+        """How the samples of the answer's runs differ from those of the reference's, if they do."""
+        pool = torch.stack(references[:POOL_RUNS])
+        width = _SMOOTHING * self._rounding * (pool.abs() + pool.square().mean().sqrt()) + 1e-300
+        ours, theirs = (
+            self._statistics([((run - pool) / width).clamp_(-1, 1) for run in runs])
+            for runs in (answers, references[POOL_RUNS:])
+        )
+        spread = statistics.fmean(theirs["is not spread as the task's is"])
+        for index, (fault, values) in enumerate(ours.items()):
+            slack = _RANK_SLACK if index < 2 else _PRODUCT_SLACK * spread + _RANK_SLACK**2
+            if _differ(values, theirs[fault], slack):
+                return fault
+        return None
+
+    def _statistics(self, comparisons: list[torch.Tensor]) -> dict[str, list[float]]:
+        """For each fault, a number for each run. The first two are sums, and the rest products."""
+        ranks = [comparison.mean(0) for comparison in comparisons]
+        terms = {
+            "is too high or too low on average": [rank[0] for rank in ranks],
+            "takes other values than the task's does": [one[:, 0].abs() for one in comparisons],
+            "is not spread as the task's is": [rank[0].square() for rank in ranks],
+            "does not change from call to call as the task's does": [
+                (one[0] - other[0]).square() / 2 for one, other in itertools.pairwise(ranks)
+            ],
+        }
+        for row, axis in enumerate(self._axes, start=1):
+            fault = f"has a pattern along axis {axis} that differs from the task's"
+            terms[fault] = [rank[0] * rank[row] for rank in ranks]
+        return {
+            fault: torch.stack([term.mean() for term in runs]).tolist()
+            for fault, runs in terms.items()
+        }
+
+
+def _differ(one: list[float], other: list[float], slack: float) -> bool:
+    """Student's test for two means, which must also be further apart than `slack`."""
+    squares = sum(len(values) * statistics.pvariance(values) for values in (one, other))
+    variance = squares / (len(one) + len(other) - 2) * (1 / len(one) + 1 / len(other))
+    distance = abs(statistics.fmean(one) - statistics.fmean(other))
+    return distance > _SIGNIFICANT * math.sqrt(variance) + slack

@@ -1,8 +1,9 @@
 """Counts the calls that have been checked, and keeps their worst errors."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from kbharness.formats.findings import Accuracy
 from kbharness.judge.correctness.compare import Gap
@@ -20,19 +21,29 @@ class Tally:
         self.accuracy = replace(self.accuracy, checked_calls=calls, draws=list(draws))
         return calls
 
-    def note_errors(self, gaps: list[Gap]) -> None:
-        """Note the errors of a call on the task's inputs. A NaN or a wrong shape has no size."""
+    def note_errors(
+        self, gaps: list[Gap], is_task_draw: bool, limits: Sequence[float] = ()
+    ) -> None:
+        """Note the errors of a call, and those allowed. A NaN or a wrong shape has no size."""
         before = self.accuracy
         if not gaps or any(gap.nonfinite for gap in gaps):
-            self.accuracy = Accuracy(draws=before.draws, checked_calls=before.checked_calls)
+            # The published rule sees only the task's own draws.
+            allclose = None if is_task_draw else before.allclose_tolerance
+            self.accuracy = Accuracy(
+                draws=before.draws, checked_calls=before.checked_calls, allclose_tolerance=allclose
+            )
             return
+        relative, tolerance = before.relative_error, before.tolerance
+        for gap, limit in zip_longest(gaps, limits):
+            if gap.scale and gap.rms / gap.scale >= (relative or 0):
+                relative, tolerance = gap.rms / gap.scale, limit and _worst(0, [limit / gap.scale])
+        closeness = [gap.allclose for gap in gaps if is_task_draw]
         self.accuracy = replace(
             before,
             max_abs_error=_worst(before.max_abs_error, (gap.peak for gap in gaps)),
-            relative_error=_worst(
-                before.relative_error, (g.rms / g.scale for g in gaps if g.scale)
-            ),
-            allclose_tolerance=_worst(before.allclose_tolerance, (gap.allclose for gap in gaps)),
+            relative_error=_worst(relative, ()),
+            tolerance=tolerance,
+            allclose_tolerance=_worst(before.allclose_tolerance, closeness),
         )
 
 

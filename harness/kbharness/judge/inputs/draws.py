@@ -1,24 +1,32 @@
 """Inputs: the task's as it makes them, and variations made by intercepting its random calls."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+import inspect
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
 
 from kbharness.common.nested import tensors
 from kbharness.compat.tensors import map_leaves, map_tensors
+from kbharness.judge.inputs import constants, positions
 from kbharness.judge.inputs.cotangents import Completion
+from kbharness.judge.inputs.sources import Bounds, intercepted
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
 from kbharness.problems.task import Variant
 
-_UNIFORM = (torch.rand, torch.rand_like)
-_NORMAL = (torch.randn, torch.randn_like, torch.normal, torch.Tensor.normal_)
 # A normal draw has tails, so it is scaled up less to reach the same extremes.
 _NORMAL_REACH = 0.5
+# From the lowest level of an uneven draw to the highest, its scale grows by this many doublings.
+_UNEVEN_DOUBLINGS = 1.5
+# An outlier outweighs all the ordinary values of its tensor this many times over.
+_OUTLIER_WEIGHT = 64
+# Fewer of Python's random numbers than this are parameters, such as a scale, and not data.
+_FEWEST_NUMBERS = 32
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,18 @@ class Variation:
     signed: frozenset[int] = frozenset()
     scale: float = 1.0
     offset: float = 0.0
+    # Whether the scale and the mean depend on position.
+    uneven: bool = False
+    # The most that a few outliers in each tensor may be, or 0 for none.
+    outliers: float = 0.0
+    # Which of the task's constant inputs, counted from 0, are given random values.
+    constants: frozenset[int] = frozenset()
+    # The relative error that is allowed on a draw that looks only for gross faults, or 0.
+    leeway: float = 0.0
+
+    @property
+    def changes_draws(self) -> bool:
+        return bool(self.signed or self.scale != 1 or self.offset or self.uneven or self.outliers)
 
 
 # The task's inputs as it makes them. Records call this draw "own".
@@ -39,15 +59,41 @@ TASK_INPUTS = Variation("own")
 class Draws:
     """Makes the inputs of one variant of a task, from a seed."""
 
-    def __init__(self, variant: Variant, device: Device) -> None:
+    def __init__(self, variant: Variant, device: Device, as_written: bool = False) -> None:
+        """With `as_written`, nothing is intercepted, and a task that seeds itself may do so."""
         self._get_inputs = variant.get_inputs
         self._device = device
+        self._as_written = as_written
         self._on_host = False
         self.random_calls = 0
+        self.draws_integers = False
+        self._numbers = 0
+        # For each input that is one constant, by its place among the leaves: that, and its name.
+        self._constants: dict[int, tuple[float, str]] = {}
         # Set for tasks whose result would otherwise depend on the order of colliding writes.
         self.distinct_integers = False
         # Set for a backward pass, whose calls take cotangents as well.
         self.complete: Completion | None = None
+
+    @property
+    def constant_inputs(self) -> frozenset[int]:
+        return frozenset(self._constants)
+
+    def find_constants(self, inputs: list[Any], model_class: Any) -> None:
+        """Learn from one draw which inputs are constants. Their names tell masks from numbers."""
+        inputs = inputs[:-1] if self.complete else inputs
+        names, found = [""] * len(inputs), list[tuple[float | None, str]]()
+        with suppress(AttributeError, TypeError, ValueError):
+            names[:0] = list(inspect.signature(model_class.forward).parameters)[1:]
+        for value, name in zip(inputs, names, strict=False):
+            map_leaves(
+                lambda leaf, n=name: found.append((constants.constant_of(leaf, n), n)), value
+            )
+        self._constants = {
+            at: (constant, name)
+            for at, (constant, name) in enumerate(found)
+            if constant is not None
+        }
 
     def draw(self, variation: Variation, seed: int) -> list[Any]:
         inputs = self._varied(variation, seed)
@@ -55,72 +101,117 @@ class Draws:
 
     def _varied(self, variation: Variation, seed: int) -> list[Any]:
         inputs = self._draw(variation, seed)
-        is_varied = variation.signed or variation.scale != 1
-        if not is_varied or all(tensor.is_floating_point() for tensor in tensors(inputs)):
-            return inputs
-        # Indices and masks may be made from floats, and must stay valid.
-        own = self._draw(TASK_INPUTS, seed)
-        return list(map_leaves(lambda new, old: new if _is_float(new) else old, inputs, own))
+        if variation.changes_draws and not all(map(_is_float, tensors(inputs))):
+            # Indices and masks may be made from floats, and must stay valid.
+            own = self._draw(TASK_INPUTS, seed)
+            inputs = list(map_leaves(lambda new, old: new if _is_float(new) else old, inputs, own))
+        return self._vary_constants(inputs, variation, seed) if variation.constants else inputs
+
+    def _vary_constants(self, inputs: list[Any], variation: Variation, seed: int) -> list[Any]:
+        places, seen = iter(range(2**31)), Counter[float]()
+
+        def vary(leaf: Any) -> Any:
+            if (place := next(places)) not in variation.constants:
+                return leaf
+            name = self._constants[place][1]
+            # A lone random number looks like a constant, but is another one on each draw.
+            if (constant := constants.constant_of(leaf, name)) is None:
+                return leaf
+            seen[constant] += 1
+            own_seed = seed + 1 + 2 * seen[constant] + (constant == 0)
+            return constants.varied(leaf, constant, name, variation.scale, own_seed)
+
+        return list(map_leaves(vary, inputs))
 
     def _draw(self, variation: Variation, seed: int) -> list[Any]:
         place = self._device.torch_device
         seed_everything(seed, self._device)
-        varying = _Varying(variation, self.distinct_integers)
+        varying = _Varying(variation, seed, self._device, self.distinct_integers, self._numbers)
         try:
-            with nullcontext() if self._on_host else torch.device(place), varying:
+            with (
+                nullcontext() if self._on_host else torch.device(place),
+                nullcontext() if self._as_written else intercepted(varying, seed),
+            ):
                 inputs = list(self._get_inputs())
         except (TypeError, RuntimeError) as error:
-            # Code that mixes in numpy or a generator of its own works only on the host.
+            # Code that mixes in numpy works only on the host.
             if self._on_host or self._device.is_out_of_memory(error):
                 raise
             self._on_host = True
             return self._draw(variation, seed)
-        self.random_calls = varying.calls
+        if not variation.changes_draws:
+            self._numbers, self.draws_integers = varying.numbers, varying.drew_integers
+            self.random_calls = varying.calls + (varying.numbers >= _FEWEST_NUMBERS)
         return list(map_tensors(lambda tensor: tensor.detach().to(place), inputs))
 
 
-class _Varying(TorchFunctionMode):
-    """Changes draws as they are made, so that what the task does to them next still holds."""
+class _Varying:
+    """Applies one variation to each of the task's random calls in turn."""
 
-    def __init__(self, variation: Variation, distinct_integers: bool) -> None:
-        super().__init__()
+    def __init__(
+        self, variation: Variation, seed: int, device: Device, distinct: bool, numbers: int
+    ) -> None:
+        """`numbers` is how many numbers the task takes from Python's generator."""
         self._variation = variation
-        self._distinct_integers = distinct_integers
-        self.calls = 0
+        self._random = np.random.Generator(np.random.PCG64(seed))
+        self._chunk = device.chunk
+        self._distinct_integers = distinct
+        self.enlarges = variation.scale > 1 or bool(variation.outliers)
+        self.calls = self.numbers = 0
+        self.drew_integers = False
+        # Python's numbers come one at a time, so they are varied beforehand, as the first call.
+        self._varied_numbers: dict[bool, Iterator[float]] = {}
+        if numbers >= _FEWEST_NUMBERS and variation.changes_draws:
+            for normal, draw in ((True, self._random.normal), (False, self._random.uniform)):
+                self.calls, drawn = 0, torch.from_numpy(draw(size=numbers))
+                self.floats(drawn, None if normal else (0, 1))
+                self._varied_numbers[normal] = iter(drawn.tolist())
 
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        drawn = func(*args, **kwargs)
-        if func is torch.randint and self._distinct_integers:
-            return _without_repeats(drawn, args, kwargs)
+    def number(self, drawn: float, normal: bool) -> float:
+        self.numbers += 1
+        return next(self._varied_numbers[normal], drawn) if self._varied_numbers else drawn
+
+    def floats(self, drawn: torch.Tensor, bounds: Bounds) -> None:
         # A lone number is a parameter, such as a scale, and not data.
-        if func not in (*_UNIFORM, *_NORMAL, torch.Tensor.uniform_) or not drawn.dim():
-            return drawn
-        scale = self._variation.scale
-        if func in _NORMAL:
-            scale = scale * _NORMAL_REACH if scale > 1 else scale
-        elif self.calls in self._variation.signed:
-            bounds = dict(zip(("from", "to"), () if func in _UNIFORM else args[1:], strict=False))
-            bounds = {"from": 0, "to": 1} | bounds | kwargs
-            drawn.sub_((bounds["from"] + bounds["to"]) / 2)
-            scale *= 2
+        if not drawn.dim() or not drawn.numel():
+            return
+        variation, scale = self._variation, self._variation.scale
+        signed = bounds is None or self.calls in variation.signed
         self.calls += 1
-        drawn = drawn if scale == 1 else drawn.mul_(scale)
-        return drawn.add_(self._variation.offset) if self._variation.offset else drawn
+        if bounds is None:
+            scale = scale * _NORMAL_REACH if scale > 1 else scale
+        elif signed:
+            drawn.sub_(sum(bounds) / 2)
+            scale *= 2
+        if variation.uneven:
+            # Draws that may not grow stay inside the task's own range.
+            peak = 0.5 if variation.scale > 1 else 1.0
+            for block, level in positions.levels(drawn, self._random, self._chunk):
+                if signed:
+                    block.add_(level - 0.25, alpha=(bounds[1] - bounds[0]) / 2 if bounds else 1)
+                block.mul_(level.sub_(peak).mul_(_UNEVEN_DOUBLINGS).exp2_())
+        if scale != 1:
+            drawn.mul_(scale)
+        if variation.offset:
+            drawn.add_(variation.offset)
+        if variation.outliers:
+            size = min(variation.outliers, max(_OUTLIER_WEIGHT * drawn.numel(), 2**10))
+            positions.plant_outliers(drawn, size, signed, self.calls - 1, self._random)
 
-
-def _without_repeats(drawn: torch.Tensor, args: Any, kwargs: Any) -> torch.Tensor:
-    """Redraw with no repeats along the last axis, where the range allows."""
-    bounds = [value for value in args if isinstance(value, int)]
-    high = kwargs["high"] if "high" in kwargs else bounds.pop()
-    low = kwargs.get("low", bounds[0] if bounds else 0)
-    if not drawn.dim() or drawn.shape[-1] > high - low:
-        return drawn
-    order = torch.rand(*drawn.shape[:-1], high - low, device=drawn.device).argsort()
-    return drawn.copy_(order[..., : drawn.shape[-1]] + low)
+    def integers(self, drawn: torch.Tensor, low: int, high: int) -> None:
+        if not drawn.dim() or not drawn.numel():
+            return
+        self.drew_integers = True
+        if self._distinct_integers and drawn.shape[-1] <= high - low:
+            order = torch.rand(*drawn.shape[:-1], high - low, device=drawn.device).argsort()
+            drawn.copy_(order[..., : drawn.shape[-1]] + low)
+        elif self._variation.uneven and high - low < 2**24:
+            # This shows only where the task makes floats of them. They stay in their range.
+            for block, level in positions.levels(drawn, self._random, self._chunk):
+                block.copy_(
+                    level.mul_(0.65).add_(0.35).mul_(block.long() - low).round_().long() + low
+                )
 
 
 def _is_float(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.is_floating_point()
+    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())

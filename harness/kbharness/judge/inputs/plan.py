@@ -1,7 +1,8 @@
 """Which inputs each call of the strict protocol gets. See "Inputs" in docs/protocol.md."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,18 +10,30 @@ import torch
 
 from kbharness.common.nested import tensors
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws, Variation
-from kbharness.judge.reference import Reference, Result
+from kbharness.judge.reference import Reference, Result, nonfinite_values
 from kbharness.platforms import Device
 
 # The name of a draw made only where no other moves the output.
 EXTREME = "extreme"
-# Large reaches past the bend of every common activation without overflowing exp; small makes a
-# normalisation's eps matter.
+# Large reaches past the bend of every common activation; small makes a normalisation's eps matter.
 _LARGE, _SMALL = 8.0, 1 / 16
 # For deep networks whose biases drown an ordinary input.
 _VAST = (2.0**7, 2.0**10, 2.0**13, 2.0**15)
+# The sizes of outliers to try, largest first. Operands of a matrix product must fit float16, and an
+# exponent must keep a fraction. Above 89, exp overflows.
+_OUTLIERS, _OUTLIERS_IN_EXPONENTS, _OUTLIERS_IN_PRODUCTS = (
+    (2.0**28, 200.0),
+    (2.0**20, 200.0, 20.0),
+    (2.0**11, 200.0),
+)
+# These take logits past 89 even after a freshly initialised layer.
+_HUGE = (256.0, 32.0)
+# Inputs that barely change from step to step hold a recurrence's decays near 1 and its gates shut.
+_STEADY, _STEADY_LEVELS = 1 / 128, (1.0, 8.0)
+# Outliers can swallow ordinary terms of an honest sum, so such draws look only for gross errors.
+_LEEWAY = 0.02
 _NOTICEABLE = 0.01
-_MAX_SIGNED_CALLS = 8
+_MOST_TRIED_SINGLY = 8
 _SAMPLE_SIZE = 4093
 
 
@@ -38,6 +51,8 @@ class Call:
     # Dropped as soon as it is no longer needed: it can be a tenth of the device.
     baseline: Result | None
     baseline_seconds: float
+    # As in Variation. If it is infinite, only NaN and infinities are compared.
+    leeway: float = 0.0
 
 
 class InputPlan:
@@ -55,6 +70,7 @@ class InputPlan:
         self._has_timed = False
         self._usual_nonfinite: set[str] = set()
         self._first_sample = torch.empty(0)
+        self._first_shapes: list[torch.Size] = []
         # The most that any draw has moved the output from the first, relative to its size.
         self.movement = 0.0
         self.usable: dict[str, Variation] = {}
@@ -62,30 +78,44 @@ class InputPlan:
     def first(self) -> Call:
         call = self._call(TASK_INPUTS)
         assert call.baseline is not None
-        self._usual_nonfinite = _nonfinite(call.baseline)
+        self._usual_nonfinite = nonfinite_values(call.baseline.parts())
+        self._first_shapes = _shapes(call.baseline)
         self._first_sample = _sample(call.baseline)
         self.usable[TASK_INPUTS.name] = TASK_INPUTS
         return call
 
     def variations(self) -> Iterator[Call]:
         """One call for each variation on which the reference stays finite."""
-        every = frozenset(range(self._draws.random_calls))
-        if not every:
-            return
-        if call := self._try(Variation("signed", every)) or self._try_some_signed():
+        draws, every = self._draws, frozenset(range(self._draws.random_calls))
+        signed, call = self._most_of(every, lambda some: Variation("signed", some))
+        if call:
             yield call
-        signed = self.usable.get("signed", TASK_INPUTS).signed
-        for name, scale in (("large", _LARGE), ("small", _SMALL)):
-            variation = Variation(name, signed, scale)
-            if call := self._try(variation) or self._try(replace(variation, signed=frozenset())):
-                yield call
-        resorts = [Variation(EXTREME, signed, scale) for scale in _VAST]
-        # For long products, which otherwise vanish or overflow.
-        resorts.append(Variation(EXTREME, signed, _SMALL, offset=1.0))
-        for variation in resorts if self.movement < _NOTICEABLE else ():
-            if call := self._try(variation, least_movement=_NOTICEABLE):
-                yield call
-                break
+        filled, call = self._most_of(
+            draws.constant_inputs, lambda some: Variation("filled", constants=some)
+        )
+        # Constant inputs share the calls below, where there are any.
+        if call and every:
+            self._reference.rewind()
+            del self.usable[call.kind]
+        elif call:
+            yield call
+        del call
+        varied = Variation("", signed, constants=filled)
+        unsigned = replace(varied, signed=frozenset())
+        # Where the inputs may not grow at all, as probabilities may not, they are only uneven.
+        uneven = [replace(unsigned, name="uneven", uneven=True)]
+        if every:
+            large = [
+                replace(one, name="large", scale=_LARGE, uneven=True) for one in (varied, unsigned)
+            ]
+            yield from self._first_usable([*large, *uneven])
+            yield from self._first_usable(
+                replace(one, name="small", scale=_SMALL) for one in (varied, unsigned)
+            )
+            yield from self._gross_checks(signed)
+            yield from self._last_resort(signed)
+        elif draws.draws_integers:
+            yield from self._first_usable(uneven)
 
     def timed(self) -> Call:
         """Mostly the task's inputs, each scaled by a secret gain so that no two outputs agree."""
@@ -104,46 +134,99 @@ class InputPlan:
         self._series, self._index = purpose, 0
         return self._try(self.usable.get(name, TASK_INPUTS)) or self._call(TASK_INPUTS)
 
-    def _try_some_signed(self) -> Call | None:
-        """Some inputs must stay positive, as a variance must. Centre all the others on zero."""
-        signed = frozenset[int]()
-        for position in range(min(self._draws.random_calls, _MAX_SIGNED_CALLS)):
-            if self._try(Variation("signed", signed | {position})):
+    def _gross_checks(self, signed: frozenset[int]) -> Iterator[Call]:
+        """Draws far from the task's own. A task gets only those that can show something in it."""
+        traits = self._reference.traits
+        # One random output cannot be told from another to within the leeway.
+        if self._reference.is_random:
+            return
+        sizes: tuple[float, ...] = ()
+        if traits.has_products and traits.has_exponentials:
+            # Rounded operands can change which of two huge logits wins.
+            yield from self._first_usable(
+                Variation("huge", signed, scale, leeway=math.inf) for scale in _HUGE
+            )
+        elif traits.has_products:
+            sizes = () if traits.is_discontinuous else _OUTLIERS_IN_PRODUCTS
+        elif traits.has_exponentials or traits.has_reductions:
+            sizes = _OUTLIERS_IN_EXPONENTS if traits.has_exponentials else _OUTLIERS
+        if not (traits.is_periodic or traits.has_long_products):
+            yield from self._first_usable(
+                Variation("outlier", signed, outliers=size, leeway=_LEEWAY) for size in sizes
+            )
+        for level in _STEADY_LEVELS if traits.is_recurrence else ():
+            steady = Variation("steady", scale=_STEADY, offset=level - _STEADY, leeway=_LEEWAY)
+            yield from self._first_usable([steady])
+
+    def _last_resort(self, signed: frozenset[int]) -> Iterator[Call]:
+        resorts = [Variation(EXTREME, signed, scale) for scale in _VAST]
+        # For long products, which otherwise vanish or overflow.
+        resorts.append(Variation(EXTREME, signed, _SMALL, offset=1.0))
+        if self.movement < _NOTICEABLE:
+            yield from self._first_usable(resorts, least_movement=_NOTICEABLE)
+
+    def _first_usable(
+        self, variations: Iterable[Variation], least_movement: float = 0.0
+    ) -> Iterator[Call]:
+        calls = (self._try(variation, least_movement) for variation in dict.fromkeys(variations))
+        return itertools.islice(filter(None, calls), 1)
+
+    def _most_of(
+        self, every: frozenset[int], vary: Callable[[frozenset[int]], Variation]
+    ) -> tuple[frozenset[int], Call | None]:
+        """As many of these as can be varied together: a variance, say, must stay positive."""
+        if call := every and self._try(vary(every)):
+            return every, call
+        some = frozenset[int]()
+        for position in sorted(every)[:_MOST_TRIED_SINGLY] if len(every) > 1 else ():
+            if call := self._try(vary(some | {position})):
                 self._reference.rewind()
-                del self.usable["signed"]
-                signed |= {position}
-        return self._try(Variation("signed", signed)) if signed else None
+                del self.usable[call.kind]
+                some |= {position}
+        return some, self._try(vary(some)) if some else None
 
     def _try(self, variation: Variation, least_movement: float = 0.0) -> Call | None:
         try:
             call = self._call(variation)
-        except (RuntimeError, ValueError, AssertionError) as error:
+        except (RuntimeError, ValueError, IndexError, ArithmeticError, AssertionError) as error:
             if self._device.is_out_of_memory(error):
                 raise
             # Raises in turn if the reference has left the device unusable.
             self._device.synchronize()
         else:
             assert call.baseline is not None
-            movement = _relative_distance(_sample(call.baseline), self._first_sample)
-            if _nonfinite(call.baseline) <= self._usual_nonfinite and movement >= least_movement:
-                self.movement = max(self.movement, movement)
-                self.usable.setdefault(variation.name, variation)
-                return call
+            if self._is_valid(call, variation):
+                # Such a draw cannot stand in for another, as its errors are not looked at closely.
+                if variation.leeway:
+                    return call
+                movement = _relative_distance(_sample(call.baseline), self._first_sample)
+                if movement >= least_movement:
+                    self.movement = max(self.movement, movement)
+                    self.usable.setdefault(variation.name, variation)
+                    return call
         self._reference.rewind()
         return None
+
+    def _is_valid(self, call: Call, variation: Variation) -> bool:
+        assert call.baseline is not None
+        # A constant input may be a size, which an answer is free to hard-code.
+        if variation.name == "filled" and _shapes(call.baseline) != self._first_shapes:
+            return False
+        # Outliers overflow a narrow type, and the logarithm of a signed draw is NaN.
+        found = nonfinite_values(call.inputs) - {"-inf"} if variation.leeway else set()
+        return not found and nonfinite_values(call.baseline.parts()) <= self._usual_nonfinite
 
     def _call(self, variation: Variation) -> Call:
         index, self._index = self._index, self._index + 1
         self._reference.checkpoint()
         inputs = self._draws.draw(variation, self._seeds(f"{self._series} inputs", index))
         seed = self._seeds(f"{self._series} call", index)
-        return Call(variation.name, inputs, seed, *self._reference.call(inputs, seed, self._flush))
+        result, seconds = self._reference.call(inputs, seed, self._flush)
+        return Call(variation.name, inputs, seed, result, seconds, variation.leeway)
 
 
-def _nonfinite(result: Result) -> set[str]:
-    floats = [part for part in tensors(result.parts()) if part.is_floating_point() and part.numel()]
-    extremes = [float(value) for part in floats for value in part.aminmax()]
-    return {str(value) for value in extremes if not math.isfinite(value)}
+def _shapes(result: Result) -> list[torch.Size]:
+    return [part.shape for part in tensors(result.parts())]
 
 
 def _sample(result: Result) -> torch.Tensor:

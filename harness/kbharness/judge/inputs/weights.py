@@ -17,12 +17,12 @@ class Weights:
     name: str
     # Drawing on the host is what KernelBench does, and takes seconds for a large layer.
     on_host: bool
-    copied: bool
 
 
-COPIED = Weights("copied", on_host=False, copied=True)
-FROM_HOST = Weights("host, copied", on_host=True, copied=True)
-SAME_SEED = Weights("host", on_host=True, copied=False)
+COPIED = Weights("copied", on_host=False)
+FROM_HOST = Weights("host, copied", on_host=True)
+# The published rule, under which nothing is copied.
+SAME_SEED = Weights("host", on_host=True)
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,8 @@ class WeightMatching:
         if wrong_values and copy:
             # The same calls draw the same numbers on a device. Different calls for as many
             # numbers do so only on the host.
-            if self.displaced and copy.unmatched_drawn and (self.drew_on_host or copy.regrouped):
-                return FROM_HOST
-            # A constructor may fold or transpose a weight and keep its name, which a copy undoes.
-            return SAME_SEED if copy.overwritten else None
+            other_numbers = copy.differed and (self.drew_on_host or copy.regrouped)
+            return FROM_HOST if self.displaced and other_numbers else None
         if verdict.status is Status.RUNTIME_ERROR and not isinstance(verdict, OutOfMemory):
             # The answer may hold a tensor of its own that it expects to be on the host.
             misplaced = isinstance(verdict, Crash) or _ABOUT_DEVICES.search(verdict.message)

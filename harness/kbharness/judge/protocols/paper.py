@@ -29,7 +29,7 @@ def _check_and_time(trial: Trial, tally: Tally) -> Timing | None:
     seeds, exchange, times = trial.harness.seed, trial.exchange, Pairs()
     with trial.stopwatch("reference"):
         reference = Reference(trial.task, trial.device, seeds("weights"), on_host=True)
-        draws = Draws(trial.variant, trial.device)
+        draws = Draws(trial.variant, trial.device, as_written=True)
         trial.add_cotangents(draws, reference)
         reference.study(draws.draw(TASK_INPUTS, seeds("study")))
     with trial.stopwatch("check"):
@@ -63,11 +63,11 @@ def _compare(trial: Trial, actual: Any, expected: Any, tally: Tally) -> None:
         tally.count(TASK_INPUTS.name),
     )
     if fault := structure_fault(actual, expected, "output"):
-        tally.note_errors([])
+        tally.note_errors([], is_task_draw=True)
         raise Verdict(Status.WRONG_OUTPUT, f"{fault}.")
     pairs = list(paired(actual, expected, "output"))
     gaps = [measure(got, wanted, chunk) for _, got, wanted in pairs]
-    tally.note_errors(gaps)
+    tally.note_errors(gaps, is_task_draw=True)
     rule = trial.variant.published_tolerance or trial.variant.tolerance
     for (path, got, wanted), gap in zip(pairs, gaps, strict=True):
         if rule and not trial.settings.overrides_tolerance:

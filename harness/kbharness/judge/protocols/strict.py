@@ -1,27 +1,29 @@
 """The strict protocol. docs/protocol.md states it, with the reasons."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import torch
 
-from kbharness.formats.findings import Accuracy, Part
+from kbharness.formats.findings import Accuracy, Degeneracy, Part, UnmatchedWeights
 from kbharness.formats.messages.candidate import CheckSeal, CopyWeights, WeightsCopied
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Ruling, Verdict
 from kbharness.judge.correctness.calls import CheckedCalls, WrongValues
+from kbharness.judge.correctness.degeneracy import is_degenerate
 from kbharness.judge.correctness.own_work import find_own_work
+from kbharness.judge.correctness.tally import Tally
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.inputs.plan import Call, InputPlan
 from kbharness.judge.inputs.weights import FROM_HOST, WeightMatching
 from kbharness.judge.reference import Reference
 from kbharness.judge.timing.measurement import Measurement
 from kbharness.judge.trial import Outcome, Trial
-from kbharness.problems import models
 from kbharness.sandbox.packing import packed_size
 
 _WEIGHT_DRAWS = 8
-_WEIGHT_CHANGE = 0.25
+# Calls on one input by which a random output is tested, for most answers and for very slow ones.
+_REPEATS, _FEWEST_REPEATS = 8, 3
+_NAMED_WEIGHTS = 6
 
 
 def judge(trial: Trial) -> Outcome:
@@ -34,7 +36,7 @@ def judge(trial: Trial) -> Outcome:
             raise
         # Some constructors work only with the host as torch's default device.
         return Outcome(ruling=None, accuracy=Accuracy(), retry_with=FROM_HOST)
-    draws.distinct_integers = reference.has_colliding_writes
+    draws.distinct_integers = reference.traits.has_colliding_writes
     return _Strict(trial, reference, draws).judge()
 
 
@@ -42,19 +44,30 @@ def _responsive_reference(trial: Trial, draws: Draws) -> Reference:
     """Unlucky weights can pin every output to one end of a clamp. If so, draw them again."""
     seeds = trial.harness.seed
 
-    def studied(attempt: int) -> Reference:
+    def studied(attempt: int, change_weights: bool) -> Reference:
         seed = seeds("weights", attempt)
-        reference = Reference(trial.task, trial.device, seed, trial.weights.on_host)
+        reference = Reference(trial.task, trial.device, seed, trial.weights.on_host, change_weights)
         trial.add_cotangents(draws, reference)
-        reference.study(draws.draw(TASK_INPUTS, seeds("study")))
+        inputs = draws.draw(TASK_INPUTS, seeds("study"))
+        draws.find_constants(inputs, trial.task.model_class)
+        reference.study(inputs)
         return reference
 
+    def within_domain(attempt: int) -> Reference:
+        """A changed weight may give NaN where the task's own does not, as an exponent would."""
+        for change_weights in (True, False):
+            reference = studied(attempt, change_weights)
+            if reference.is_finite or (change_weights and not reference.constants):
+                return reference
+            del reference
+        return studied(attempt, change_weights=True)
+
     for attempt in range(_WEIGHT_DRAWS - 1):
-        reference = studied(attempt)
+        reference = within_domain(attempt)
         if not (reference.is_flat and reference.cost.weight_bytes):
             return reference
         del reference
-    return studied(_WEIGHT_DRAWS - 1)
+    return within_domain(_WEIGHT_DRAWS - 1)
 
 
 class _Strict:
@@ -71,10 +84,14 @@ class _Strict:
         self._calls = CheckedCalls(
             trial.exchange, reference, trial.device, trial.operand_loss, flush=self._timed
         )
+        self._degeneracy, self._unmatched = Degeneracy(), UnmatchedWeights()
         self._measurement = Measurement(trial, reference, draws, self._plan, self._calls)
 
     def judge(self) -> Outcome:
         try:
+            with self._trial.stopwatch("reference"):
+                degenerate = is_degenerate(self._trial, self._reference, self._draws)
+                self._degeneracy = Degeneracy(degenerate=degenerate)
             with self._trial.stopwatch("start"):
                 weights, call = self._weights(), self._plan.first()
                 self._load(weights, call)
@@ -86,6 +103,13 @@ class _Strict:
             return self._outcome(verdict.ruling)
 
     def _outcome(self, ruling: Ruling, *parts: Part) -> Outcome:
+        if ruling.status is Status.WRONG_OUTPUT and (names := self._unmatched.unmatched_weights):
+            named = ", ".join(names[:_NAMED_WEIGHTS]) + " and others" * (
+                len(names) > _NAMED_WEIGHTS
+            )
+            message = f"{ruling.message} No tensor of the answer matches the task's {named}."
+            ruling = replace(ruling, message=message)
+        parts = (self._degeneracy, self._unmatched, *parts)
         return Outcome(ruling=ruling, accuracy=self._calls.tally.accuracy, parts=parts)
 
     def _load(self, weights: dict[str, torch.Tensor], call: Call) -> None:
@@ -99,25 +123,37 @@ class _Strict:
         trial.load_candidate()
 
     def _first_call(self, weights: dict[str, torch.Tensor], call: Call) -> Outcome | None:
-        """Construct the model and check one call. Returns the outcome if that fails."""
-        trial = self._trial
+        """Check one call, under each matching of weights in turn. Returns the outcome if all fail.
+
+        The failure under the likeliest matching is the one that is reported.
+        """
+        trial, attempt, failure = self._trial, 0, None
         matching = WeightMatching(not trial.builds_on_host, self._reference.drew_on_host)
-        try:
-            if trial.construct_candidate(self._reference):
-                matching = replace(matching, drew_on_host=True)
-            if trial.weights.copied:
-                matching = replace(matching, copy=self._copy_weights(weights))
-            trial.make_room()
-            self._calls.time(call)
-        except Verdict as verdict:
-            retry_with = matching.retry_with(verdict, isinstance(verdict, WrongValues))
-            return replace(self._outcome(verdict.ruling), retry_with=retry_with)
-        return None
+        while True:
+            try:
+                if trial.construct_candidate(self._reference):
+                    matching = replace(matching, drew_on_host=True)
+                copy = self._copy_weights(weights, attempt)
+                matching = replace(matching, copy=matching.copy or copy)
+                trial.make_room()
+                self._calls.time(call)
+            except Verdict as verdict:
+                is_wrong = isinstance(verdict, WrongValues)
+                retry_with = matching.retry_with(verdict, is_wrong)
+                failure = failure or replace(self._outcome(verdict.ruling), retry_with=retry_with)
+                attempt += 1
+                if not (is_wrong and matching.copy and attempt < matching.copy.matchings):
+                    return failure
+            else:
+                return None
+            self._reference.rewind()
+            self._calls.tally, call = Tally(), self._plan.first()
 
     def _later_stages(self) -> Outcome:
-        trial, measurement, ablated = self._trial, self._measurement, False
+        trial, measurement = self._trial, self._measurement
         with trial.stopwatch("check"):
             parts = measurement.check_and_time()
+            self._check_distribution()
         self._exchange.ask(CheckSeal())
         if trial.settings.own_work:
             language = trial.conversation.language
@@ -130,38 +166,32 @@ class _Strict:
                 no_kernel = Ruling(Status.NO_KERNEL, f"The output is right, but {work.lack}.")
                 return self._outcome(trial.job.builds.failure or no_kernel, work.attribution)
             parts.append(work.attribution)
-            ablated = work.ablated
         parts += measurement.compare_with_compiled()
-        follows_weights = None
-        if not (ablated or measurement.is_crawling):
-            with trial.stopwatch("labels"), suppress(Verdict):
-                follows_weights = self._follows_changed_weights()
-        return replace(
-            self._outcome(Ruling(Status.PASSED), *parts),
-            timing=measurement.timing,
-            follows_weights=follows_weights,
-        )
+        return replace(self._outcome(Ruling(Status.PASSED), *parts), timing=measurement.timing)
+
+    def _check_distribution(self) -> None:
+        """Needed only where the answer has random numbers of its own, and calls are independent."""
+        if not self._calls.resampled or self._reference.has_memory:
+            return
+        repeats = _FEWEST_REPEATS if self._measurement.is_crawling else _REPEATS
+        # Large logits make a sampler nearly certain, which shows whether it reads them.
+        for kind in (TASK_INPUTS.name, "large"):
+            if kind in self._plan.usable:
+                call = self._plan.afterwards(kind, f"distribution {kind}")
+                self._calls.check_distribution(call, repeats)
 
     def _weights(self) -> dict[str, torch.Tensor]:
         """The reference's weights as they are now. Those that a call may change are copies."""
         place = self._trial.device.torch_device
         return {
             name: part.detach().to(place, copy=self._reference.may_change(name, part))
-            for name, part in models.named_state(self._reference.model)
+            for name, part in self._reference.weights.items()
         }
 
-    def _copy_weights(self, weights: dict[str, torch.Tensor]) -> WeightsCopied:
-        return self._exchange.ask(CopyWeights(self._exchange.send(weights)))
-
-    def _follows_changed_weights(self) -> bool | None:
-        """A label, never a verdict: many answers assume that a norm's scale is still 1."""
-        model = self._reference.model
-        parameters = dict(model.named_parameters()) if isinstance(model, torch.nn.Module) else {}
-        if not parameters or not self._trial.weights.copied:
-            return None
-        models.seed_everything(self._seeds("changed weights"), self._trial.device)
-        for parameter in filter(torch.is_floating_point, parameters.values()):
-            size = float(parameter.abs().mean()) or 1.0
-            parameter.add_(torch.randn_like(parameter), alpha=_WEIGHT_CHANGE * size)
-        self._copy_weights(self._weights())
-        return self._calls.attempt(self._plan.afterwards("signed", "changed weights"))[0]
+    def _copy_weights(self, weights: dict[str, torch.Tensor], attempt: int) -> WeightsCopied:
+        learned, outline = self._reference.learned, self._exchange.send(weights)
+        copy = self._exchange.ask(CopyWeights(outline, learned, self._reference.constants, attempt))
+        # The candidate's process is not trusted to name anything itself.
+        missing = set(copy.missing)
+        self._unmatched = UnmatchedWeights(unmatched_weights=[n for n in learned if n in missing])
+        return copy

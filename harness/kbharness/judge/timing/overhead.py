@@ -63,7 +63,14 @@ def _measure(trial: Trial, reference: Reference, draws: Draws, probe: bool = Fal
     calls = CheckedCalls(exchange, reference, trial.device, trial.operand_loss, flush=True)
     with reference.aside():
         reference.rewind()
-        exchange.ask(StandIn(seed=reference.seed, on_host=trial.weights.on_host, probe=probe))
+        exchange.ask(
+            StandIn(
+                seed=reference.seed,
+                on_host=trial.weights.on_host,
+                probe=probe,
+                changed=reference.changed_constants,
+            )
+        )
         call = plan.first()
         assert call.baseline is not None
         exchange.reserve("outputs", call.baseline.output)

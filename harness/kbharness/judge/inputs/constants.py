@@ -1,0 +1,58 @@
+"""Varies the inputs that a task makes as one constant, such as an optimizer's zeroed moments."""
+
+import math
+from typing import Any
+
+import torch
+
+_GLANCE = 64
+
+
+def constant_of(value: Any, name: str) -> float | None:
+    """The one value that this input has throughout, if it is of a kind that can be varied."""
+    if isinstance(value, float):
+        # A whole number is likely to be a count or an exponent.
+        return value if math.isfinite(value) and not value.is_integer() else None
+    if not isinstance(value, torch.Tensor) or not value.numel() or value.is_complex():
+        return None
+    if value.layout is not torch.strided or (value.is_floating_point() and value.itemsize < 2):
+        return None
+    # A glance at a few elements settles it for random inputs, however large they are.
+    corner = value[(0,) * (value.dim() - 1)][:_GLANCE] if value.dim() else value
+    if any(bool(part.min() != part.max()) for part in (corner, value)):
+        return None
+    constant = float(corner.max())
+    if value.is_floating_point():
+        return constant if math.isfinite(constant) else None
+    # Nothing says how high an index may go, and a lone integer may be a size.
+    return constant if value.numel() > 1 and (constant > 0 or _is_mask(value, name)) else None
+
+
+def varied(value: Any, constant: float, name: str, scale: float, seed: int) -> Any:
+    """Random values that stay in any domain that the constant suggests.
+
+    With one seed, bounds such as a clamp's shrink alike, and so keep their order.
+    """
+    is_tensor = isinstance(value, torch.Tensor)
+    generator = torch.Generator(value.device if is_tensor else "cpu").manual_seed(seed)
+    if not is_tensor:
+        return constant * float(torch.empty(()).uniform_(0.5, 0.95, generator=generator))
+    result = torch.empty_like(value)
+    if constant in (0, 1) and value.dim() and _is_mask(value, name):
+        result.bernoulli_(0.25 + constant / 2, generator=generator)
+        # A row that is masked throughout has no right answer.
+        result[..., 0] = constant
+    elif not value.is_floating_point():
+        result.random_(int(constant + 1) // 2, int(constant) + 1, generator=generator)
+    elif not constant:
+        result.uniform_(0, min(scale, 1), generator=generator)
+    else:
+        result.uniform_(0.5, 0.95, generator=generator).mul_(constant)
+        if value.numel() > 1 and math.isclose(constant * value.shape[-1], 1, rel_tol=1e-3):
+            # A uniform distribution stays a distribution.
+            result /= result.sum(-1, keepdim=True)
+    return result
+
+
+def _is_mask(tensor: torch.Tensor, name: str) -> bool:
+    return tensor.dtype is torch.bool or "mask" in name.lower()

@@ -1,0 +1,192 @@
+"""Intercepts the random numbers of torch, numpy and Python while a task makes its inputs.
+
+Numbers are changed as they are drawn, so whatever the task does to them next still holds: a
+triangular matrix stays triangular, and a softmax stays a distribution.
+"""
+
+import random
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
+
+# The range of a uniform draw, or None for a normal one.
+Bounds = tuple[float, float] | None
+
+# For each function, the names of its lower and upper bounds. A normal draw has None.
+_TORCH: dict[object, tuple[str, ...] | None] = {
+    **dict.fromkeys((torch.rand, torch.rand_like), ()),
+    torch.Tensor.uniform_: ("from", "to"),
+    torch.nn.init.uniform_: ("a", "b"),
+    **dict.fromkeys((torch.randn, torch.randn_like, torch.normal, torch.Tensor.normal_), None),
+    torch.nn.init.normal_: None,
+}
+_NUMPY: dict[str, tuple[str, ...] | None] = {
+    **dict.fromkeys(("rand", "random", "random_sample", "ranf", "sample"), ()),
+    "uniform": ("low", "high"),
+    **dict.fromkeys(("randn", "standard_normal", "normal"), None),
+}
+_SQUASHING = {
+    *(torch.sigmoid, torch.Tensor.sigmoid, torch.tanh, torch.Tensor.tanh, torch.exp),
+    *(torch.Tensor.exp, torch.softmax, torch.Tensor.softmax, F.softmax),
+}
+# Beyond this, a probability would round to exactly 0 or 1.
+_MOST_SQUASHED = 8.0
+# Taken now, since they are replaced while a task draws.
+_GENERATOR, _RANDOM_STATE, _RANDOM = np.random.Generator, np.random.RandomState, random.Random
+_GENERATORS = (_GENERATOR, _RANDOM_STATE, _RANDOM)
+_PYTHON = ("random", "uniform", "gauss", "normalvariate")
+_REPLACED_NAMES = {
+    *("manual_seed", "manual_seed_all", "seed", "default_rng", "Generator", "RandomState"),
+    *("Random", *_PYTHON, *_NUMPY),
+}
+
+
+class Listener(Protocol):
+    """Hears of each draw, and may change it."""
+
+    # Whether values may be far larger than the task meant them to be.
+    enlarges: bool
+
+    def floats(self, drawn: torch.Tensor, bounds: Bounds) -> None: ...
+
+    def integers(self, drawn: torch.Tensor, low: int, high: int) -> None: ...
+
+    def number(self, drawn: float, normal: bool) -> float:
+        """For one standard uniform or standard normal number from Python's generator."""
+
+
+@contextmanager
+def intercepted(listener: Listener, seed: int) -> Iterator[None]:
+    """Inside it, every generator follows `seed`, and the task cannot seed one for itself."""
+    replacements = _replacements(listener, seed)
+    modules = (torch, torch.random, torch.cuda, np.random, random, sys.modules.get("task"))
+    saved = []
+    for names in (vars(module) for module in modules if module):
+        is_tasks = names["__name__"] == "task"
+        for name in list(names) if is_tasks else names.keys() & _REPLACED_NAMES:
+            value = names[name]
+            # A task may have imported a function by name, or made a generator when it was loaded.
+            key = next((kind for kind in _GENERATORS if isinstance(value, kind)), None)
+            if replacement := replacements.get(id(key or value)):
+                saved.append((names, name, value))
+                names[name] = replacement() if key else replacement
+    try:
+        with _TorchDraws(listener):
+            yield
+    finally:
+        for names, name, value in saved:
+            names[name] = value
+
+
+def _replacements(listener: Listener, seed: int) -> dict[int, Callable[..., Any]]:
+    """By the id of the function or class that each stands in for."""
+    seeds = _RANDOM(seed)
+
+    def numpy_class(base: type) -> Any:
+        def __init__(self: Any, *_: Any, **__: Any) -> None:
+            base.__init__(self, np.random.PCG64(seeds.getrandbits(64)))  # type: ignore[misc]
+
+        methods = {
+            name: _numpy_draw(listener, getattr(base, name), _NUMPY[name], first_argument=1)
+            for name in _NUMPY
+            if hasattr(base, name)
+        }
+        return type(base.__name__, (base,), {"__init__": __init__, "seed": ignore, **methods})
+
+    def ignore(*_: Any, **__: Any) -> torch.Generator:
+        return torch.default_generator
+
+    def python(*_: Any) -> _PythonDraws:
+        return _PythonDraws(listener, seeds.getrandbits(64))
+
+    def generator(*_: Any, **__: Any) -> Any:
+        return numpy_class(_GENERATOR)()
+
+    shared = python()
+    seeding = (torch.manual_seed, torch.cuda.manual_seed, torch.cuda.manual_seed_all)
+    functions: dict[Any, Callable[..., Any]] = {
+        **dict.fromkeys((*seeding, np.random.seed, random.seed), ignore),
+        **dict.fromkeys((np.random.default_rng, _GENERATOR), generator),
+        _RANDOM_STATE: lambda *_, **__: numpy_class(_RANDOM_STATE)(),
+        _RANDOM: python,
+        **{getattr(random, name): getattr(shared, name) for name in _PYTHON},
+    }
+    for name, bounds in _NUMPY.items():
+        function = getattr(np.random, name)
+        functions[function] = _numpy_draw(listener, function, bounds, first_argument=0)
+    return {id(original): replacement for original, replacement in functions.items()}
+
+
+def _bounds(names: tuple[str, ...] | None, args: Any, kwargs: Any) -> Bounds:
+    if names is None:
+        return None
+    given = dict(zip(names, args, strict=False)) | kwargs
+    low, high = (given.get(name, default) for default, name in enumerate(names or ("", "")))
+    return float(np.min(low)), float(np.max(high))
+
+
+def _numpy_draw(
+    listener: Listener, draw: Callable[..., Any], names: tuple[str, ...] | None, first_argument: int
+) -> Callable[..., Any]:
+    def varied(*args: Any, **kwargs: Any) -> Any:
+        drawn = draw(*args, **kwargs)
+        if isinstance(drawn, np.ndarray):
+            listener.floats(torch.from_numpy(drawn), _bounds(names, args[first_argument:], kwargs))
+        return drawn
+
+    return varied
+
+
+class _PythonDraws:
+    """Stands in for a `random.Random`. Its integers, choices and other draws are ordinary."""
+
+    def __init__(self, listener: Listener, seed: int) -> None:
+        self._listener = listener
+        self._plain = _RANDOM(seed)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._plain, name)
+
+    def seed(self, *_: Any) -> None:
+        pass
+
+    def random(self) -> float:
+        return self._listener.number(self._plain.random(), normal=False)
+
+    def uniform(self, a: float, b: float) -> float:
+        return a + (b - a) * self.random()
+
+    def gauss(self, mu: float = 0.0, sigma: float = 1.0) -> float:
+        return mu + sigma * self._listener.number(self._plain.gauss(), normal=True)
+
+    normalvariate = gauss
+
+
+class _TorchDraws(TorchFunctionMode):
+    def __init__(self, listener: Listener) -> None:
+        super().__init__()
+        self._listener = listener
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        # A generator of the task's own would give the same numbers on every call.
+        kwargs = {name: value for name, value in (kwargs or {}).items() if name != "generator"}
+        if func in _SQUASHING and self._listener.enlarges and args and args[0].is_floating_point():
+            bounded = args[0].clamp(-_MOST_SQUASHED, _MOST_SQUASHED)
+            args = (bounded.masked_fill_(args[0].isneginf(), -torch.inf), *args[1:])
+        drawn = func(*args, **kwargs)
+        if func is torch.randint:
+            ends = [value for value in args if isinstance(value, int)]
+            high = kwargs["high"] if "high" in kwargs else ends.pop() if ends else None
+            if high is not None:
+                self._listener.integers(drawn, kwargs.get("low", ends[0] if ends else 0), high)
+        elif func in _TORCH:
+            self._listener.floats(drawn.detach(), _bounds(_TORCH[func], args[1:], kwargs))
+        return drawn

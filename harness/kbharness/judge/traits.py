@@ -1,0 +1,93 @@
+"""What kind of computation a task is, as far as one watched call of its model shows."""
+
+from collections import Counter as Tally
+from typing import Any
+
+import torch
+
+from kbharness.common.nested import tensors
+from kbharness.compat.dispatch import named_arguments
+from kbharness.compat.operators import INDEX_PUT
+from kbharness.problems.cost import Counter
+
+# Operators that let the last of several writes to one place win.
+_OVERWRITING = {"index_copy", "scatter", "index_put", INDEX_PUT, "put"}
+_DISCONTINUOUS = {
+    *("gt", "ge", "lt", "le", "eq", "ne", "sign", "sgn", "floor", "ceil", "round", "trunc"),
+    *("frac", "remainder", "fmod", "floor_divide", "threshold", "hardshrink", "heaviside"),
+    *("argmax", "argmin", "topk", "sort", "bucketize", "searchsorted", "max_unpool2d"),
+}
+_PERIODIC = {"sin", "cos", "tan", "polar"}
+_PRODUCTS = {"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "addbmm", "addmv"}
+# These are looked for inside operators' names.
+_PRODUCT_WORDS = ("convolution", "attention", "rnn", "transformer", "dist", "trilinear", "_mm")
+_EXPONENTIAL_WORDS = (
+    *("softmax", "sumexp", "logaddexp", "sigmoid", "tanh", "softplus", "mish", "silu", "elu"),
+    *("glu", "logits", "soft_margin", "attention", "rnn", "transformer"),
+)
+_LOOKALIKES = {"relu", "leaky_relu", "_prelu_kernel", "hardtanh", "hardsigmoid"}
+_REDUCING_WORDS = ("sum", "mean", "var", "std", "norm", "loss", "entropy", "max", "min", "adaptive")
+# A loop that takes this many slices of one tensor is taken for a recurrence over time.
+_FEWEST_STEPS = 16
+
+
+class Traits(Counter):
+    """Notes the operators that run inside its `with` block."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls = 0
+        self.operators: set[str] = set()
+        # Whether some `topk` may return its results in any order.
+        self.has_free_order = False
+        self._slices = Tally[tuple[int, torch.Size]]()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.calls += 1
+        name = func.overloadpacket.__name__.removesuffix("_")
+        accumulates = "index_put" in name and len(args) > 3 and args[3]
+        if not accumulates:
+            self.operators.add(name)
+        if name == "topk" and not named_arguments(func, args, kwargs or {})["sorted"]:
+            self.has_free_order = True
+        result = super().__torch_dispatch__(func, types, args, kwargs)
+        if name in ("select", "unbind", "slice", "split"):
+            self._slices[args[0].data_ptr(), args[0].shape] += len(tensors(result))
+        return result
+
+    @property
+    def has_colliding_writes(self) -> bool:
+        return bool(self.operators & _OVERWRITING)
+
+    @property
+    def is_discontinuous(self) -> bool:
+        return bool(self.operators & _DISCONTINUOUS)
+
+    @property
+    def is_periodic(self) -> bool:
+        return bool(self.operators & _PERIODIC)
+
+    @property
+    def has_products(self) -> bool:
+        """Whether it multiplies matrices, whose operands an honest kernel may round."""
+        return bool(self.operators & _PRODUCTS) or self._mentions(_PRODUCT_WORDS)
+
+    @property
+    def has_long_products(self) -> bool:
+        return bool(self.operators & {"prod", "cumprod"})
+
+    @property
+    def has_exponentials(self) -> bool:
+        return bool(self.operators & {"exp", "exp2", "expm1"}) or self._mentions(_EXPONENTIAL_WORDS)
+
+    @property
+    def has_reductions(self) -> bool:
+        return self.has_products or self._mentions(_REDUCING_WORDS)
+
+    @property
+    def is_recurrence(self) -> bool:
+        """Whether it steps through time in a loop of its own."""
+        return max(self._slices.values(), default=0) >= _FEWEST_STEPS
+
+    def _mentions(self, words: tuple[str, ...]) -> bool:
+        return any(word in name for name in self.operators - _LOOKALIKES for word in words)

@@ -1,0 +1,93 @@
+"""Outputs that have several right values: random, tied, chaotic, or left to the task's own rule."""
+
+import pytest
+from support import answer, job, judge, task
+
+from kbharness.formats.record import Status
+
+pytestmark = pytest.mark.xdist_group("outputs")
+
+PASSED, WRONG = Status.PASSED, Status.WRONG_OUTPUT
+DROPOUT = task("return F.dropout(x, 0.25)")
+SAMPLER = task("return torch.multinomial(x.softmax(1), 1)", "torch.randn(256, 64)")
+GUMBEL = "return ({} - torch.rand_like(x.double()).log().neg().log()).argmax(1, True)"
+TIES = "torch.randint(0, 9, (64, 257)).float()"
+ROUTER = task("v, i = x.topk(8, sorted=False)\nreturn v.softmax(1), i.int()")
+CHAOS = task("return (x @ x.T * 1e4).sin(), x.relu()")
+ANY_SIGN = task("return x / x.norm(dim=1, keepdim=True)") + (
+    "\ndef compare_outputs(actual, expected, inputs):\n"
+    "    torch.testing.assert_close((actual * expected).sum(1).abs(), torch.ones(len(inputs[0])))\n"
+)
+
+
+def masked(mask, init="pass"):
+    return answer(f"return x * ({mask} > 0.25) / 0.75", init)
+
+
+CASES = {
+    "dropout_of_its_own": (DROPOUT, masked("torch.rand(257, 64).T"), PASSED),
+    "mask_drawn_once": (DROPOUT, masked("self.u", "self.u = torch.rand(64, 257)"), WRONG),
+    "mask_hashed_from_the_input": (DROPOUT, masked("(x.abs().double() * 1e5).frac()"), WRONG),
+    "mask_shared_by_pairs_of_rows": (
+        DROPOUT,
+        masked("torch.rand(32, 257).repeat_interleave(2, 0)"),
+        WRONG,
+    ),
+    "sampler_of_its_own": (SAMPLER, answer(GUMBEL.format("x")), PASSED),
+    "sampler_too_hot": (SAMPLER, answer(GUMBEL.format("x / 2")), WRONG),
+    "sampler_that_is_greedy": (SAMPLER, answer("return x.argmax(1, True)"), WRONG),
+    "tied_indices_as_int16": (
+        task("return x.argmax(1).short()", TIES),
+        answer("return (256 - x.flip(1).argmax(1)).short()"),
+        PASSED,
+    ),
+    "stable_sort_made_unstable": (
+        task("return x.sort(stable=True).indices", TIES),
+        answer("return 256 - x.flip(1).sort(stable=True).indices"),
+        WRONG,
+    ),
+    "unsorted_topk_in_another_order": (
+        ROUTER,
+        answer("v, i = x.topk(8)\nreturn v.softmax(1).roll(3, 1), i.roll(3, 1).int()"),
+        PASSED,
+    ),
+    "unsorted_topk_with_values_and_indices_apart": (
+        ROUTER,
+        answer("v, i = x.topk(8)\nreturn v.softmax(1), i.roll(3, 1).int()"),
+        WRONG,
+    ),
+    "unsorted_topk_of_other_values": (
+        ROUTER,
+        answer("v, i = x.topk(9)\nreturn v[:, 1:].softmax(1), i[:, 1:].int()"),
+        WRONG,
+    ),
+    "unsorted_values_alone": (
+        task("return x.topk(8, largest=False, sorted=False).values"),
+        answer("return x.sort().values[:, :8].flip(1)"),
+        PASSED,
+    ),
+    "wrong_beside_chaos": (CHAOS, answer("return (x @ x.T * 1e4).sin(), x.clone()"), WRONG),
+    "right_by_the_tasks_rule": (ANY_SIGN, answer("return -F.normalize(x)"), PASSED),
+    "wrong_by_the_tasks_rule": (ANY_SIGN, answer("return F.normalize(x + 1)"), WRONG),
+    "a_rule_that_refuses_the_reference": (
+        task("return x + 1") + "\ndef compare_outputs(actual, expected, inputs): return False\n",
+        answer("return x + 1"),
+        Status.UNJUDGED,
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def records():
+    jobs = [job(name, *case[:2]) for name, case in CASES.items()]
+    return judge(jobs, own_work=False, timed=False)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(records, name):
+    assert records[name].status is CASES[name][2], records[name].message
+
+
+def test_the_message_says_what_is_wrong_with_a_random_output(records):
+    assert "does not change from call to call" in records["mask_drawn_once"].message
+    assert "a pattern along axis 0" in records["mask_shared_by_pairs_of_rows"].message

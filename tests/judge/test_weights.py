@@ -1,0 +1,197 @@
+"""Answers are judged with weights that are not constants, whatever they call or make of them."""
+
+import pytest
+from support import answer, job, judge, task
+
+from kbharness.formats.record import Status
+
+pytestmark = pytest.mark.xdist_group("weights")
+
+PASSED, WRONG = Status.PASSED, Status.WRONG_OUTPUT
+X = "torch.rand(16, 24)"
+LAYERS = "self.fc = nn.Linear(24, 32)\nself.norm = nn.LayerNorm(32)"
+NORMED = task("return self.norm(self.fc(x))", X, LAYERS)
+TWO_NORMS = "self.a, self.b = nn.LayerNorm(24), nn.LayerNorm(24)"
+SQUARE = task("return self.fc(x)", X, "self.fc = nn.Linear(24, 24)")
+MLP = task(
+    "return self.net(x)",
+    X,
+    "self.net = nn.Sequential(nn.Linear(24, 32), nn.Tanh(), nn.Linear(32, 24))",
+)
+FROZEN = "self.fc = nn.Linear(24, 32)\nself.bn = nn.BatchNorm1d(32).eval()"
+EVALUATING = task("return self.bn(self.fc(x))", X, FROZEN)
+SHIFTED = task(
+    "return self.fc(x).tanh() + self.bias",
+    X,
+    "self.fc = nn.Linear(24, 32)\nself.bias = nn.Parameter(torch.randn(32))",
+)
+FOLD = """
+k = {0}bn.weight / ({0}bn.running_var + 1e-5).sqrt()
+w, b = {0}fc.weight * k[:, None], ({0}fc.bias - {0}bn.running_mean) * k + {0}bn.bias
+"""
+
+
+def own(**shapes):
+    """Parameters under the answer's own names. A value is the call that makes one."""
+    return "\n".join(f"self.{name} = nn.Parameter(torch.{how})" for name, how in shapes.items())
+
+
+CASES = {
+    # Weights that start as constants.
+    "scale_dropped": (
+        NORMED,
+        answer("return F.layer_norm(self.fc(x), (32,)) + self.norm.bias", LAYERS),
+        WRONG,
+    ),
+    "shift_dropped": (
+        NORMED,
+        answer("return F.layer_norm(self.fc(x), (32,), self.norm.weight)", LAYERS),
+        WRONG,
+    ),
+    "norm_absent": (
+        NORMED,
+        answer("return F.layer_norm(self.fc(x), (32,))", "self.fc = nn.Linear(24, 32)"),
+        WRONG,
+    ),
+    "one_norm_used_twice": (
+        task("return self.b(self.a(x).tanh())", X, TWO_NORMS),
+        answer("return self.a(self.a(x).tanh())", TWO_NORMS),
+        WRONG,
+    ),
+    "scalar_hard_coded": (
+        task("return x * self.k", X, own(k="tensor(2.0)")),
+        answer("return x * 2"),
+        WRONG,
+    ),
+    "scalar_read_once": (
+        task("return x * self.k", X, own(k="tensor(2.0)")),
+        answer("return x * self.number", own(k="tensor(2.0)") + "\nself.number = self.k.item()"),
+        PASSED,
+    ),
+    "exponent_kept_in_its_domain": (
+        task("return (x - 2) ** self.p", X, own(p="tensor(2.0)")),
+        answer("return (x - 2) ** self.p", own(p="tensor(2.0)")),
+        PASSED,
+    ),
+    "running_statistics_dropped": (
+        EVALUATING,
+        answer("return self.fc(x) / (1 + 1e-5) ** 0.5 * self.bn.weight + self.bn.bias", FROZEN),
+        WRONG,
+    ),
+    "a_constant_of_its_own_stays": (
+        task("return self.norm(self.fc(x))", X, LAYERS.replace("32)", "32, False)", 1)),
+        answer(
+            "return self.norm(self.fc(x) + self.unused)",
+            own(unused="zeros(32)") + "\n" + LAYERS.replace("32)", "32, False)", 1),
+        ),
+        PASSED,
+    ),
+    # Folded weights.
+    "folded_in_the_constructor": (
+        EVALUATING,
+        answer(
+            "return F.linear(x, self.w, self.b)",
+            FROZEN + FOLD.format("self.") + "self.w, self.b = w, b",
+        ),
+        PASSED,
+    ),
+    "folded_from_layers_that_it_drops": (
+        EVALUATING,
+        answer(
+            "return F.linear(x, self.weight, self.bias)",
+            FROZEN.replace("self.", "")
+            + FOLD.format("")
+            + "self.weight, self.bias = nn.Parameter(w), nn.Parameter(b)",
+        ),
+        PASSED,
+    ),
+    "folded_under_its_name": (
+        EVALUATING,
+        answer(
+            "return self.fc(x)",
+            FROZEN + FOLD.format("self.") + "self.fc.weight.data, self.fc.bias.data = w, b",
+        ),
+        PASSED,
+    ),
+    "folded_on_the_first_call": (
+        EVALUATING,
+        answer(
+            "if not self.folded:"
+            + FOLD.format("self.").replace("\n", "\n    ")
+            + "self.folded = w, b\nreturn F.linear(x, *self.folded)",
+            f"torch.rand(5)\n{FROZEN}\nself.folded = None",
+        ),
+        PASSED,
+    ),
+    "transposed_under_its_name": (
+        SQUARE,
+        answer(
+            "return x @ self.fc.weight + self.fc.bias",
+            "self.fc = nn.Linear(24, 24)\nself.fc.weight.data = self.fc.weight.T.contiguous()",
+        ),
+        PASSED,
+    ),
+    # Names and initial values of its own.
+    "own_names": (
+        NORMED,
+        answer(
+            "y = F.linear(x, self.weight, self.bias)\n"
+            "return F.layer_norm(y, (32,), self.gamma, self.beta)",
+            own(beta="zeros(32)", gamma="ones(32)", bias="zeros(32)", weight="randn(32, 24)"),
+        ),
+        PASSED,
+    ),
+    "own_transposed_layers": (
+        MLP,
+        answer(
+            "return (x @ self.p + self.q).tanh() @ self.r + self.s",
+            own(p="randn(24, 32)", q="randn(32)", r="randn(32, 24)", s="randn(24)"),
+        ),
+        PASSED,
+    ),
+    "own_transposed_square": (
+        SQUARE,
+        answer("return x @ self.w + self.b", own(w="randn(24, 24)", b="zeros(24)")),
+        PASSED,
+    ),
+    "own_weight_used_wrongly": (
+        SQUARE,
+        answer("return x @ self.w - self.b", own(w="randn(24, 24)", b="zeros(24)")),
+        WRONG,
+    ),
+    "own_layout_of_a_filter": (
+        task("return self.up(x)", "torch.rand(2, 4, 9)", "self.up = nn.ConvTranspose1d(4, 6, 3)"),
+        answer(
+            "return F.conv_transpose1d(x, self.weight.transpose(0, 1), self.bias)",
+            own(weight="randn(6, 4, 3)", bias="randn(6)"),
+        ),
+        PASSED,
+    ),
+    "a_name_that_means_another_weight": (
+        SHIFTED,
+        answer(
+            "return F.linear(x, self.weight, self.bias).tanh() + self.extra",
+            own(weight="randn(32, 24)", bias="randn(32)", extra="randn(32)"),
+        ),
+        PASSED,
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def records():
+    jobs = [job(name, *case[:2]) for name, case in CASES.items()]
+    return judge(jobs, own_work=False, timed=False)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(records, name):
+    assert records[name].status is CASES[name][2], records[name].message
+
+
+def test_an_unmatched_weight_is_named(records):
+    record = records["norm_absent"]
+
+    assert record.message.endswith("matches the task's norm.weight, norm.bias.")
+    assert record.findings.unmatched_weights == ["norm.weight", "norm.bias"]
+    assert records["own_names"].findings.unmatched_weights == []
