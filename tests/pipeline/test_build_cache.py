@@ -11,14 +11,14 @@ import pytest
 from support import CORPUS, job, judge
 from torch.utils import cpp_extension
 
+from kbharness.build import jit_cache
 from kbharness.build.cache import BuildCache, Outcome
 from kbharness.build.diagnostics import first_error
 from kbharness.build.extension import Extension
 from kbharness.build.stock import steps_of, write_project
-from kbharness.candidate import jit_cache
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Verdict
-from kbharness.pipeline.builds import service as build_service
+from kbharness.pipeline.builds import headers
 
 EXTENSION = Extension("fused_ops", {"main.cpp": "int a;"})
 
@@ -125,14 +125,18 @@ def test_torch_may_be_installed_under_a_path_with_spaces(tmp_path, monkeypatch):
     assert "-L/my projects/torch/lib" in shlex.split(steps_of(tmp_path)[-1].command)
 
 
-def test_headers_that_cannot_be_prebuilt_are_our_fault_and_are_tried_once(tmp_path, monkeypatch):
+def test_headers_that_cannot_be_built_are_our_fault_and_tried_again_later(tmp_path, monkeypatch):
     failing = Mock(side_effect=RuntimeError("could not prepare the fast build:\nno linker"))
-    monkeypatch.setattr(build_service, "ensure_prebuilt", failing)
-    builds = build_service.BuildService(None, tmp_path, fast=True)
+    monkeypatch.setattr(headers, "ensure_prebuilt", failing)
+    prebuilt = headers.PrebuiltHeaders(tmp_path)
 
-    for _ in range(2):
+    for _ in range(3):
         with pytest.raises(Verdict) as raised:
-            builds.prebuilt(with_cuda=False)
+            prebuilt.folder(with_cuda=False)
 
     assert (raised.value.status, raised.value.log) == (Status.UNJUDGED, "no linker")
-    assert failing.call_count == 1
+    assert failing.call_count == 2
+
+    monkeypatch.setattr(headers, "_RETRY_SECONDS", 0)
+    failing.side_effect = None
+    assert prebuilt.folder(with_cuda=False) is failing.return_value

@@ -26,7 +26,7 @@ def test_an_opening_is_held_up_for_timing_and_then_goes_on():
         def spawn():
             Channel(zygote).send(Spawned(process.pid))
             spawned.set()
-            return Child(Channel(ours), Channel(control), None)
+            return Child(Channel(ours), Channel(control), None, os.getpid(), None)
 
         opening = pool.submit(lock.open, spawn, 60)
         spawned.wait()

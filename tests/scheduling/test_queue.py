@@ -1,15 +1,17 @@
 """Scheduling, with the real pool and a double of the harness."""
 
+import itertools
 import json
 import queue
 import threading
 from dataclasses import asdict
+from unittest.mock import Mock
 
 import pytest
 from support import SETTINGS, eventually, job
 
 from kbctl.scheduling.dispatch import Dispatcher, workloads_of
-from kbctl.scheduling.executors import Executor, Workload
+from kbctl.scheduling.executors import Executor, Workload, pool
 from kbctl.scheduling.executors.pool import Pool
 from kbctl.scheduling.queue import JobEvaluator, Retry, judge_all
 from kbharness.errors import UserError
@@ -187,3 +189,49 @@ def test_platforms_divide_the_cores_and_one_that_is_done_frees_its_devices():
 
     shares = [workload.cores_by_device(list(range(8)), 2) for workload in executor.workloads]
     assert shares == [[[0, 1], [2, 3]], [[4, 5], [6, 7]]]
+
+
+class Unopenable(Harness):
+    def send(self, line):
+        self._say("error", "Cannot open the GPU.")
+
+
+class Mixed(Doubles):
+    def __init__(self, *launchers):
+        super().__init__()
+        self._launchers = launchers
+
+    def workers(self, workload):
+        return Pool(workload.settings, self._launchers)
+
+
+def refused_by_the_engine():
+    raise UserError("Cannot open the GPU.")
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize("broken", [Unopenable, refused_by_the_engine])
+def test_a_device_that_cannot_be_opened_leaves_the_work_to_the_others(broken, count, capsys):
+    records = judge_all(Mixed(broken, Harness), WORKLOAD, jobs(*["built"] * count).values())
+
+    assert [record.status for record in records] == [Status.BUILT] * count
+    assert capsys.readouterr().err == "Going on without device 0: Cannot open the GPU.\n"
+
+
+def test_it_is_an_error_if_no_device_can_be_opened():
+    with pytest.raises(UserError, match="Cannot open the GPU"):
+        list(judge_all(Mixed(Unopenable, Unopenable), WORKLOAD, jobs("built").values()))
+
+
+def test_a_day_of_suspension_is_not_a_silent_harness(monkeypatch):
+    executor, todo = Doubles(), [*jobs("hold").values()]
+    workers = executor.workers(WORKLOAD)
+    list(workers.step(lambda: todo.pop() if todo else None))
+    days = itertools.count(step=86400)
+    monkeypatch.setattr(pool, "time", Mock(monotonic=lambda: next(days)))
+
+    workers.wake()
+    list(workers.step(lambda: None))
+
+    assert [(len(one.jobs), one.is_stopped) for one in executor.started] == [(1, False)]
+    workers.close()

@@ -1,12 +1,17 @@
-"""Finished builds, by content. Only the judge's process reads or writes here."""
+"""Finished builds, by content. Only the harness's process reads or writes here."""
 
+import glob
 import hashlib
 import json
 import os
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from kbharness.build import jit_cache
+from kbharness.build.integrity import stamp
 from kbharness.common.files import write_atomically
 
 MAX_BYTES = 4 * 2**30
@@ -34,20 +39,25 @@ class BuildCache:
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def get(self, key: str) -> Outcome | None:
+        """None for an entry that is missing or damaged."""
         try:
-            header, _, library = (self._folder / key).read_bytes().partition(b"\n")
-            log, route, digest = json.loads(header)
+            digest, _, content = (self._folder / key).read_bytes().partition(b"\n")
             os.utime(self._folder / key)
-        except (OSError, ValueError):
+        except OSError:
             return None
-        # After a power cut, a renamed file can still be short.
-        intact = digest == hashlib.sha256(library).hexdigest()
-        return Outcome(library, log, route) if intact else None
+        if digest != _digest(key, content):
+            return None
+        header, _, library = content.partition(b"\n")
+        return Outcome(library, *json.loads(header))
 
     def put(self, key: str, outcome: Outcome) -> None:
-        header = [outcome.log, outcome.route, hashlib.sha256(outcome.library).hexdigest()]
-        content = json.dumps(header).encode() + b"\n" + outcome.library
-        write_atomically(self._folder / key, content)
+        content = json.dumps([outcome.log, outcome.route]).encode() + b"\n" + outcome.library
+        # Someone may be removing the cache at this moment.
+        with suppress(FileNotFoundError):
+            self._folder.parent.mkdir(parents=True, exist_ok=True)
+            # Answers may run as other users, who must not read it.
+            self._folder.mkdir(0o700, exist_ok=True)
+            write_atomically(self._folder / key, _digest(key, content) + b"\n" + content)
         self._written_since_trim += len(content)
         if self._written_since_trim > self._max_bytes // 16:
             self._written_since_trim = 0
@@ -56,10 +66,22 @@ class BuildCache:
     def remove(self, key: str) -> None:
         (self._folder / key).unlink(missing_ok=True)
 
+    @contextmanager
+    def folder(self, key: str) -> Iterator[Path]:
+        """A private copy of a folder of builds. Whatever is added to it is kept for next time."""
+        with tempfile.TemporaryDirectory(prefix="kbctl-", ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            if earlier := self.get(key):
+                jit_cache.unpack(earlier.library, folder)
+            before = stamp(folder)
+            yield folder
+            if stamp(folder) != before:
+                self.put(key, Outcome(jit_cache.pack(folder), "", "jit"))
+
     def _trim(self) -> None:
         """Drop the least recently used. Another sweep may be doing the same."""
         entries = []
-        for path in self._folder.glob("[0-9a-f]*"):
+        for path in map(Path, glob.glob(f"{glob.escape(str(self._folder))}/*")):
             with suppress(FileNotFoundError):
                 status = path.stat()
                 entries.append((status.st_mtime_ns, status.st_size, path))
@@ -68,3 +90,7 @@ class BuildCache:
             kept += size
             if kept > self._max_bytes:
                 path.unlink(missing_ok=True)
+
+
+def _digest(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).hexdigest().encode()

@@ -12,7 +12,8 @@ import torch
 from kbharness.build.extension import Built, Extension
 from kbharness.build.fast.prebuilt import RUNTIME
 from kbharness.build.fast.steps import build_fast
-from kbharness.build.stock import build_stock
+from kbharness.build.integrity import InputsChanged
+from kbharness.build.stock import UnknownArchitecture, build_stock
 
 _loads = itertools.count()
 
@@ -20,17 +21,20 @@ _loads = itertools.count()
 def compile_extension(
     extension: Extension, workdir: Path, prebuilt: Path, fast: bool = True, parallel: bool = False
 ) -> Built:
-    """Builds under `workdir`. Changes `os.environ`, so call it in a process of its own."""
+    """Builds under `workdir`. Changes `os.environ`, so call it in a process of its own.
+
+    Raises InputsChanged if something else touched the build's files.
+    """
     try:
-        if not fast:
-            return build_stock(extension, workdir / "stock")
-        outcome = build_fast(extension, workdir / "fast", prebuilt, parallel)
-    except ValueError as error:
-        # As torch refuses an architecture that it does not know.
+        built = build_fast(extension, workdir / "fast", prebuilt, parallel) if fast else None
+        if not isinstance(built, Built):
+            built = build_stock(extension, workdir / "stock", built.suspect if built else "")
+    except UnknownArchitecture as error:
         return Built(None, f"error: {error}", "fast" if fast else "stock")
-    if isinstance(outcome, Built):
-        return outcome
-    return build_stock(extension, workdir / "stock", outcome.suspect)
+    for name, text in extension.files.items():
+        if (workdir / built.route / name).read_bytes() != text.encode():
+            raise InputsChanged(name)
+    return built
 
 
 def load_library(

@@ -1,6 +1,7 @@
 """Turns a compiler's output into its first error, at the candidate's own line."""
 
 import re
+from collections.abc import Container, Iterable
 from pathlib import PurePath
 
 # gcc writes file:line:column: and nvcc writes file(line):
@@ -18,17 +19,38 @@ def at_line(code: str, number: int, text: str) -> str:
 
 def first_error(log: str, files: dict[str, str], code: str) -> str:
     """`files` are what was compiled, and `code` is the Python that holds them as strings."""
+    error, place = _first_error(log, files)
+    if error is None:
+        return "\n".join(log.splitlines()[-5:]) or "The compiler failed without a message."
+    if error.re is _LINKER:
+        return error[0]
+    return _placed(error["text"], place, files, code) if place else error["text"]
+
+
+def blames_a_line(log: str, files: Iterable[str]) -> bool:
+    """Whether a compiler read these files and found fault with a line of them.
+
+    A fatal error does not count, since that is how compilers report a file they cannot use.
+    """
+    error, place = _first_error(log, {PurePath(name).name for name in files})
+    return bool(error and place and error[0].startswith("error"))
+
+
+def _first_error(
+    log: str, names: Container[str]
+) -> tuple[re.Match[str] | None, re.Match[str] | None]:
+    """The error, and its place in one of the named files if it has one."""
     lines = log.splitlines()
     for index, line in enumerate(lines):
         if linker := _LINKER.search(line):
-            return linker[0]
+            return linker, None
         if error := _ERROR.search(line):
             # An error inside a header is reported beside the line that instantiated it.
             nearby = [line, *reversed(lines[max(0, index - _CONTEXT_LINES) : index])]
-            places = (place for near in nearby for place in _PLACE.finditer(near))
-            place = next((found for found in places if PurePath(found["file"]).name in files), None)
-            return _placed(error["text"], place, files, code) if place else error["text"]
-    return "\n".join(lines[-5:]) or "The compiler failed without a message."
+            # An error of the tool's own, such as the linker's, has nothing to do with those lines.
+            places = (at for near in nearby if _PLACE.search(line) for at in _PLACE.finditer(near))
+            return error, next((at for at in places if PurePath(at["file"]).name in names), None)
+    return None, None
 
 
 def _placed(text: str, place: re.Match[str], files: dict[str, str], code: str) -> str:

@@ -14,7 +14,12 @@ from torch.utils import cpp_extension
 
 from kbharness.build.extension import Built, Extension
 from kbharness.compat.devices import is_built_with_xpu
-from kbharness.compat.extensions import find_sycl_again, linker_flags, write_ninja_file
+from kbharness.compat.extensions import (
+    architecture_refusal,
+    find_sycl_again,
+    linker_flags,
+    write_ninja_file,
+)
 from kbharness.platforms.cuda import toolkit_home
 
 _SOURCE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".cu", ".sycl"}
@@ -22,6 +27,10 @@ _SOURCE_SUFFIXES = {".c", ".cc", ".cpp", ".cxx", ".cu", ".sycl"}
 _NINJA_CHATTER = re.compile(
     r"^(?:\[\d+/\d+\] |FAILED: .*\n|ninja: build stopped).*\n", re.MULTILINE
 )
+
+
+class UnknownArchitecture(Exception):
+    """torch refuses the GPU architecture that an extension is to be built for."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,8 @@ def write_project(extension: Extension, folder: Path) -> Path:
     compile_only = extension.with_cuda and not torch.backends.cuda.is_built()
     if extension.with_cuda and (home := toolkit_home()):
         cpp_extension.CUDA_HOME = str(home)
+    if extension.with_cuda and (refusal := architecture_refusal(extension.cuda_cflags)):
+        raise UnknownArchitecture(refusal)
     defines = ["-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"] if compile_only else []
     absent = {"-lc10_cuda", "-ltorch_cuda"} if compile_only else set()
     if extension.with_sycl:
@@ -100,11 +111,13 @@ def run(
     """Runs a command through the shell, as ninja does. Messages are English with plain quotes."""
     # pip puts ninja beside Python, which is not on PATH unless its environment is activated.
     path = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
+    # A compiler cache would be made anew in each sandbox, and finished builds are kept anyway.
+    fixed = {"LC_ALL": "C", "PATH": path, "CCACHE_DISABLE": "1"}
     return subprocess.run(
         command,
         shell=True,
         cwd=folder,
-        env={**os.environ, "LC_ALL": "C", "PATH": path, **(variables or {})},
+        env={**os.environ, **fixed, **(variables or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -10,7 +10,7 @@ from typing import Any
 from kbharness.build.compiler import load_library
 from kbharness.build.extension import Extension
 from kbharness.compat.extensions import take_over_builds
-from kbharness.formats.messages.build import Build, BuildResult
+from kbharness.formats.messages.build import Build, BuildResult, Loading
 from kbharness.languages import Runtime, Session
 from kbharness.sandbox.channel import Channel
 
@@ -29,6 +29,8 @@ class Extensions:
         self._language = language
         self._session = session
         self._loaded: dict[str, ModuleType | str] = {}
+        # The harness has chosen the architecture. Only the answer's own choice overrules that.
+        os.environ.pop("TORCH_CUDA_ARCH_LIST", None)
         take_over_builds(self._build)
 
     def _build(self, arguments: Mapping[str, Any]) -> ModuleType | str:
@@ -41,12 +43,17 @@ class Extensions:
 
     def _load(self, extension: Extension) -> ModuleType | str:
         built = request_build(self._channel, extension)
+        self._channel.send(Loading(done=False))
         library = Path(tempfile.mkdtemp(), f"{extension.name}.so")
         library.write_bytes(built.blob)
         module = load_library(
             library, extension.name, extension.is_python_module, Path(built.prebuilt)
         )
         self._language.adopt(self._session, module, library)
+        if extension.is_python_module:
+            # Damage to the file would reach the code that is mapped from it.
+            library.unlink(missing_ok=True)
+        self._channel.send(Loading(done=True))
         return module
 
 

@@ -2,6 +2,7 @@
 
 import traceback
 from pathlib import Path
+from subprocess import SubprocessError
 
 from kbharness.build.diagnostics import at_line
 from kbharness.candidate.extensions import BuildError
@@ -38,8 +39,14 @@ def describe(error: BaseException, language: Runtime, code: str, importing: bool
         kind = FailureKind.LINK
     else:
         kind = FailureKind.RAISED
+    from_tool = any(map(_is_from_the_system, chain)) or language.is_tool_failure(error)
     log = "".join(traceback.format_exception(error))[-4000:]
-    return Failure(kind, _placed(error, frames, code), log)
+    return Failure(kind, _placed(error, frames, code), log, from_tool)
+
+
+def _is_from_the_system(error: BaseException) -> bool:
+    """What the sandbox refuses, it refuses every time."""
+    return isinstance(error, OSError | SubprocessError) and not isinstance(error, PermissionError)
 
 
 def _causes(error: BaseException) -> list[BaseException]:

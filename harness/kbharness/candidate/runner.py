@@ -1,5 +1,7 @@
 """The candidate process: does what the judge asks, one request at a time."""
 
+import io
+import linecache
 import os
 import sys
 import threading
@@ -11,7 +13,8 @@ from typing import assert_never
 
 import torch
 
-from kbharness.candidate import failures, jit_cache
+from kbharness.build import jit_cache
+from kbharness.candidate import failures
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.candidate.caller import Caller
 from kbharness.candidate.extensions import Extensions, request_build
@@ -168,6 +171,9 @@ class Runner:
             path.unlink()
         path.write_text(self._code, encoding="utf-8")
         self._module.__file__ = str(path.absolute())
+        # Without a time of change, this copy is used whatever becomes of the file.
+        lines = io.StringIO(self._code, newline=None).readlines()
+        linecache.cache[self._module.__file__] = (len(self._code), None, lines, path.name)
         compiled = compile(self._code, self._module.__file__, "exec", dont_inherit=True)
         if self._session.rehearsal and self._language.imports_need_device:
             return messages.Loaded(defined=True)

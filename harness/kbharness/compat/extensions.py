@@ -29,6 +29,15 @@ def find_sycl_again() -> None:
     cpp_extension.SYCL_HOME = cpp_extension._find_sycl_home()
 
 
+def architecture_refusal(cuda_cflags: list[str]) -> str | None:
+    """Why torch refuses TORCH_CUDA_ARCH_LIST, if it does. Flags that name a target overrule it."""
+    try:
+        cpp_extension._get_cuda_arch_flags(cuda_cflags)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
 def linker_flags(with_cuda: bool, with_sycl: bool) -> list[str]:
     """What torch links every extension with. Folders in them are not quoted."""
     options = {"with_cuda": with_cuda, "verbose": False, "is_standalone": False}

@@ -97,6 +97,21 @@ def is_compile_error(error: BaseException) -> bool:
     return in_compiler or isinstance(error, CompilationError | OutOfResources | PTXASError)
 
 
+def is_back_end_error(error: BaseException) -> bool:
+    """Whether it comes from the steps that run other programs and keep their results in files."""
+    from triton.compiler.errors import CompilationError
+    from triton.runtime.errors import OutOfResources
+
+    modules = (
+        "/triton/compiler/compiler.py",
+        "/triton/runtime/build.py",
+        "/triton/runtime/cache.py",
+    )
+    frames = traceback.walk_tb(error.__traceback__)
+    is_inside = any(frame.f_code.co_filename.endswith(modules) for frame, _ in frames)
+    return is_inside and not isinstance(error, CompilationError | OutOfResources)
+
+
 def is_interpreter_error(error: BaseException) -> bool:
     from triton.runtime.errors import InterpreterError
 

@@ -20,10 +20,14 @@ class Ruling:
     left_out: bool = False
     # It is unjudged, and would be so again on another attempt.
     permanent: bool = False
+    # A tool or a file failed, so the fault is the answer's only if a known good one works.
+    in_doubt: bool = False
 
 
 class Verdict(Exception):
     """Raised wherever the status of a candidate becomes clear."""
+
+    in_doubt = False
 
     def __init__(
         self, status: Status, message: str, log: str = "", killed_from_outside: bool = False
@@ -37,11 +41,20 @@ class Verdict(Exception):
     @property
     def ruling(self) -> Ruling:
         out_of_memory = isinstance(self, OutOfMemory)
-        return Ruling(self.status, self.message, self.log, self.killed_from_outside, out_of_memory)
+        return Ruling(
+            self.status,
+            self.message,
+            self.log,
+            self.killed_from_outside,
+            out_of_memory,
+            in_doubt=self.in_doubt,
+        )
 
     @staticmethod
     def of(ruling: Ruling) -> "Verdict":
-        return Verdict(ruling.status, ruling.message, ruling.log, ruling.killed_from_outside)
+        verdict = Verdict(ruling.status, ruling.message, ruling.log, ruling.killed_from_outside)
+        verdict.in_doubt = ruling.in_doubt
+        return verdict
 
 
 class Crash(Verdict):
@@ -61,14 +74,6 @@ class CompileError(Verdict):
     @classmethod
     def out_of_time(cls, limit: float) -> Self:
         return cls(f"The build took longer than {limit:g} s.", is_timeout=True)
-
-
-class CompilerStopped(Crash):
-    """The machine seems to have killed a compiler. If that happens again, the build has failed."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(f"The compiler was stopped. {message}", killed_from_outside=True)
-        self.status = Status.BUILD_FAILED
 
 
 class OutOfMemory(Verdict):

@@ -25,7 +25,7 @@ _ROOM_FOR_A_BUILD = 2**27
 def stop_if_disk_is_full(complaint: str, folders: Iterable[Path]) -> None:
     """Stop the sweep, but only if the disk really is full: an answer can print any words."""
     if words := next((words for words in NO_ROOM if words in complaint), None):
-        for folder in filter(_is_full, folders):
+        for folder in filter(_is_full, filter(Path.is_dir, folders)):
             raise UserError(f"{words}: {folder}. Free some space and run the same command again.")
 
 

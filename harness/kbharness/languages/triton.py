@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
+from kbharness.build.cache import BuildCache
 from kbharness.common.cache_location import cache_folder
 from kbharness.compat import triton as internals
 from kbharness.compat.devices import preload_meta_device
@@ -39,7 +40,10 @@ class Triton(Language):
         require_triton(emulated)
         preload_meta_device()
         if not emulated:
-            internals.preload(cache_folder() / "triton")
+            # Triton trusts its cache, and a damaged library from there would kill the harness.
+            cache = BuildCache(cache_folder() / "builds")
+            with suppress(OSError), cache.folder(cache.key("Triton's driver module")) as folder:
+                internals.preload(folder)
 
     def install(self, session: Session) -> None:
         os.environ["TRITON_HOME"] = os.environ["HOME"]
@@ -62,6 +66,9 @@ class Triton(Language):
 
     def is_build_error(self, error: BaseException) -> bool:
         return internals.is_compile_error(error)
+
+    def is_tool_failure(self, error: BaseException) -> bool:
+        return internals.is_back_end_error(error)
 
     def is_beyond_emulator(self, error: BaseException) -> bool:
         # The real compiler has accepted the kernel by now, so the interpreter is what failed.

@@ -1,8 +1,7 @@
 """One job's way from response to record: extract the code, precompile it, and have it judged."""
 
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from kbharness.formats.messages.candidate import LoadTask, Ready, SetUp
 from kbharness.formats.messages.judge import BuildLedger, JudgeCandidate, Judgement
 from kbharness.formats.record import Findings, Record, Status
 from kbharness.formats.response import ENTRY, extract
-from kbharness.formats.verdict import GARBLED, Crash, Ruling, Verdict
+from kbharness.formats.verdict import GARBLED, Crash, MissingToolchain, Ruling, Verdict
 from kbharness.judge import faults
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.protocols import PROTOCOLS
@@ -30,6 +29,7 @@ from kbharness.pipeline.builds.candidate import CandidateBuilds
 from kbharness.pipeline.builds.precompile import precompile
 from kbharness.pipeline.deadline import Deadline, OutOfTime
 from kbharness.pipeline.judges import OPEN_SECONDS
+from kbharness.pipeline.second_try import SecondTries, Trouble, control_job
 from kbharness.pipeline.supervisor import Supervisor
 from kbharness.sandbox import limits
 from kbharness.sandbox.child import Child, ZygoteLost
@@ -45,7 +45,8 @@ class Case:
     `open` may be called between the first and the last, on a thread of its own.
     """
 
-    def __init__(self, job: Job, bench: Bench) -> None:
+    def __init__(self, job: Job, bench: Bench, is_control: bool = False) -> None:
+        """A control is an answer that is known to be good, and is run to test the machine."""
         self.job = job
         self.record: Record | None = None
         self._bench = bench
@@ -62,7 +63,11 @@ class Case:
         self._deadline = Deadline(job, bench.settings.build_timeout if compiles else self._timeout)
         self._ledger = BuildLedger(bench.settings.build_timeout)
         self._builds = CandidateBuilds(
-            bench.builds, self._language, bench.architecture, bench.settings.build_timeout
+            bench.builds,
+            self._language,
+            bench.architecture,
+            bench.settings.build_timeout,
+            is_control,
         )
         self._versions = bench.versions | self._language.versions()
         self._stopwatch = Stopwatch()
@@ -70,21 +75,24 @@ class Case:
         # A process that was opened ahead of the case's turn, and the last one to have run.
         self._opened: Child | None = None
         self._latest: Child | None = None
+        self._is_control = is_control
+        self._second_tries = SecondTries()
+        # What the supervisor saw during the latest try.
+        self._troubles: set[Trouble] = set()
 
     def extract(self) -> None:
         with self._recording():
             if (code := self._code()) is None:
                 raise Verdict(Status.NO_CODE, f"Nothing in the response defines {ENTRY}.")
             self._builds.code = code
-            self._scratch = Path(self._cleanup.enter_context(self._bench.spawner.scratch()))
+            self._scratch = self._new_scratch()
 
     def precompile(self) -> None:
         with self._recording():
-            if self.job.precompile:
-                with self._stopwatch("build"):
-                    self._run_without_device()
-            if self._settings.build_only:
-                self._finish(self._ledger.failure or Ruling(Status.BUILT))
+            with self._stopwatch("build"):
+                ruling = self._settled(self._precompile_once, on_device=False).ruling
+            if ruling.status is not Status.BUILT or self._settings.build_only:
+                self._finish(ruling)
 
     def open(self) -> None:
         """Have a process ready for the trial. A device that admits only one must wait for that."""
@@ -94,15 +102,9 @@ class Case:
                 self._opened = self._bench.timing_lock.open(self._spawn, OPEN_SECONDS)
 
     def judge(self) -> None:
-        bench = self._bench
-        process = bench.judges.process_for(self.job)
         with self._recording():
-            judgement = self._judgement(process)
-            if bench.judges.clean_up() or not self._may_blame_device(judgement.ruling):
-                self._finish(judgement.ruling, judgement)
-            else:
-                log = judgement.ruling.log
-                self._finish(Ruling(Status.UNJUDGED, "The device was left unusable.", log))
+            judgement = self._settled(self._judge_once, on_device=True)
+            self._finish(judgement.ruling, judgement)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -112,6 +114,87 @@ class Case:
         if code is None and alias and (code := extract(self.job.response, alias)):
             code += f"\n{ENTRY} = {alias}\n"
         return code
+
+    def _settled(self, stage: Callable[[], Judgement], on_device: bool) -> Judgement:
+        """Runs a stage, and runs it again if something besides the answer may have spoiled it."""
+        while True:
+            self._troubles.clear()
+            judgement = self._attempt(stage)
+            troubles = self._troubles_of(judgement)
+            if (reason := self._second_tries.grant(troubles)) is None:
+                if Trouble.DAMAGE in troubles:
+                    raise Verdict(Status.UNJUDGED, "Something keeps changing the judge's files.")
+                return judgement
+            if reason in (Trouble.SUSPENSION, Trouble.STOP):
+                self._deadline.restart()
+            else:
+                self._builds.forget()
+            if reason is Trouble.DOUBT:
+                self._require_control(on_device)
+            self._ledger = BuildLedger(self._settings.build_timeout)
+            self._scratch = self._new_scratch()
+
+    def _attempt(self, stage: Callable[[], Judgement]) -> Judgement:
+        try:
+            return stage()
+        except (Verdict, OutOfTime) as ending:
+            return Judgement(ending.ruling, Findings())
+
+    def _troubles_of(self, judgement: Judgement) -> set[Trouble]:
+        ruling, troubles = judgement.ruling, set(self._troubles)
+        if ruling.in_doubt:
+            troubles.add(Trouble.DOUBT)
+        if ruling.killed_from_outside:
+            troubles.add(Trouble.KILL)
+        if self._latest and self._latest.was_stopped:
+            troubles.add(Trouble.STOP)
+        if ruling.status in (Status.PASSED, Status.BUILT) and not ruling.in_doubt:
+            return troubles if judgement.timing else troubles & {Trouble.KILL}
+        if ruling.status is Status.WRONG_OUTPUT:
+            # No suspension changes a value, and a race must not get a second chance.
+            troubles -= {Trouble.SUSPENSION, Trouble.STOP}
+        if not self._scratch.is_dir() or self._builds.runtime_has_changed():
+            troubles.add(Trouble.DAMAGE)
+        return troubles
+
+    def _require_control(self, on_device: bool) -> None:
+        """Take the language's sample as far as this answer has come. It must not fail alike."""
+        job = control_job(self._language, self.job.key.platform)
+        if self._is_control or job is None:
+            return
+        with closing(Case(job, self._bench, is_control=True)) as control:
+            control.extract()
+            control.precompile()
+            if on_device and not control.record:
+                control.judge()
+        failures = (Status.BUILD_FAILED, Status.RUNTIME_ERROR, Status.UNJUDGED)
+        if (record := control.record) and record.status in failures:
+            message = f"A known good {self._language.name} answer fails here too. {record.message}"
+            raise MissingToolchain(message, record.findings.log)
+
+    def _new_scratch(self) -> Path:
+        return Path(self._cleanup.enter_context(self._bench.spawner.scratch()))
+
+    def _precompile_once(self) -> Judgement:
+        if self.job.precompile:
+            self._run_without_device()
+        in_doubt = self._ledger.unloaded > 0
+        if self._is_control and in_doubt:
+            return Judgement(
+                Ruling(Status.BUILD_FAILED, "It does not load.", in_doubt=True), Findings()
+            )
+        failure = self._ledger.failure if self._settings.build_only else None
+        return Judgement(failure or Ruling(Status.BUILT, in_doubt=in_doubt), Findings())
+
+    def _judge_once(self) -> Judgement:
+        judges = self._bench.judges
+        judgement = self._judgement(judges.process_for(self.job))
+        if judges.clean_up() or not self._may_blame_device(judgement.ruling):
+            return judgement
+        return Judgement(
+            Ruling(Status.UNJUDGED, "The device was left unusable.", judgement.ruling.log),
+            Findings(),
+        )
 
     def _may_blame_device(self, ruling: Ruling) -> bool:
         """If the same candidate leaves it unusable on its retry as well, the verdict stands."""
@@ -164,6 +247,11 @@ class Case:
             reason = error.message if isinstance(error, Crash) else "It sent a garbled message."
             message = f"The process that runs the task failed. {reason}"
             raise Verdict(Status.UNJUDGED, message, printed) from None
+        finally:
+            if supervisor.saw_suspension:
+                self._troubles.add(Trouble.SUSPENSION)
+            if supervisor.saw_kill:
+                self._troubles.add(Trouble.KILL)
 
     def _build(self, extension: Extension, seconds_left: float) -> BuildResult:
         refusal = foreign.refusal(extension, self._bench.platform.name)
@@ -171,6 +259,10 @@ class Case:
 
     def _start_candidate(self) -> Child:
         opened, self._opened = self._opened, None
+        if opened and opened.scratch != self._scratch:
+            # It was started for an earlier try.
+            opened.kill()
+            opened = None
         child = opened or self._spawn()
         self._await_ready(child, 1 if opened else OPEN_SECONDS)
         child.pin(self._bench.timing_core)
@@ -198,7 +290,7 @@ class Case:
     def _await_ready(self, child: Child, seconds: float) -> None:
         self._latest = child
         try:
-            ready = child.receive(time.monotonic() + seconds)
+            ready = child.receive(child.deadline(seconds))
         except (Crash, TimeoutError):
             ready = None
         if not isinstance(ready, Ready):
@@ -217,8 +309,6 @@ class Case:
             self._finish(GARBLED)
         except Verdict as verdict:
             self._finish(verdict.ruling)
-        except OutOfTime as expiry:
-            self._finish(expiry.ruling)
         except Exception as error:
             self._finish(faults.judge_fault(error))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from kbharness.common.countdown import Countdown
 from kbharness.formats.extension import Extension
 from kbharness.formats.job import Job
 from kbharness.formats.messages import Garbled, Message
@@ -23,7 +24,7 @@ DEFAULT_SECONDS = 900.0
 # Such a task may also go on for only so long in one stretch, or for --timeout if that is longer.
 _SHORTEST_STRETCH_SECONDS = 10.0
 # Time is counted in steps. One that took far longer than it should was a suspension of the harness.
-_STEP_SECONDS, _LONGEST_STEP_SECONDS = 0.25, 1.0
+_LONGEST_STEP_SECONDS = 1.0
 
 
 class OutOfTime(Exception):
@@ -51,6 +52,10 @@ class Deadline:
     @property
     def left(self) -> float:
         return self._limit - self._spent
+
+    def restart(self) -> None:
+        """For another try at a stage whose time was not the job's own doing."""
+        self._spent = self._by_answer = 0.0
 
     def watch(self, child: Child, is_judge: bool) -> "Child | Watched":
         """The process, with every wait for it counted. Waits raise OutOfTime."""
@@ -99,11 +104,11 @@ class Watched:
     is_judge: bool
     has_answer: bool = False
 
-    def send(self, message: Message, deadline: float | None = None) -> None:
+    def send(self, message: Message, deadline: Countdown | None = None) -> None:
         self.has_answer |= isinstance(message, Load)
         self._transfer(lambda until: self.child.send(message, until), deadline)
 
-    def receive(self, deadline: float | None = None) -> Message:
+    def receive(self, deadline: Countdown | None = None) -> Message:
         while True:
             self._await_message(deadline)
             message = self._transfer(self.child.receive, deadline)
@@ -113,27 +118,38 @@ class Watched:
                 raise Garbled
             self.time_left.blame_answer(message.seconds)
 
-    def _await_message(self, deadline: float | None) -> None:
-        silence, has_message = 0.0, False
-        while not has_message:
-            step = min(_STEP_SECONDS, max(0, self.time_left.left))
-            has_message = self.child.channel.wait_for_message(step)
-            silence += self._count()
-            if self.time_left.left <= 0:
-                raise self.time_left.expiry()
-            if has_message:
-                return
-            if self._runs_only_task:
-                if silence > self.time_left.stretch:
-                    raise self._hang()
-            elif deadline and time.monotonic() > deadline:
+    @property
+    def pid(self) -> int:
+        return self.child.pid
+
+    def is_stopped(self) -> bool:
+        return self.child.is_stopped()
+
+    def _await_message(self, deadline: Countdown | None) -> None:
+        def listen(seconds: float) -> None:
+            has_message = self.child.channel.wait_for_message(min(seconds, max(0, job.left)))
+            self._count()
+            if job.left <= 0:
+                raise job.expiry()
+            if not has_message:
                 raise TimeoutError
 
-    def _transfer(self, move: Callable[[float], Moved], deadline: float | None) -> Moved:
+        job, deadline = self.time_left, deadline or Countdown(math.inf)
+        if not self._runs_only_task:
+            return deadline.wait_for(listen)
+        silence = Countdown(job.stretch, deadline.is_stopped)
+        try:
+            silence.wait_for(listen)
+        except TimeoutError:
+            raise self._hang() from None
+        finally:
+            deadline.suspended += silence.suspended
+
+    def _transfer(self, move: Callable[[Countdown], Moved], deadline: Countdown | None) -> Moved:
         """A process can also stall in the middle of a message."""
         seconds = min(self.time_left.left, self.time_left.stretch)
-        ours = time.monotonic() + seconds
-        if deadline and deadline < ours and not self._runs_only_task:
+        ours = self.child.deadline(seconds)
+        if deadline and deadline.left < seconds and not self._runs_only_task:
             return move(deadline)
         try:
             return move(ours)
@@ -147,11 +163,10 @@ class Watched:
     def _runs_only_task(self) -> bool:
         return not self.has_answer and self.time_left.stretch < math.inf
 
-    def _count(self) -> float:
+    def _count(self) -> None:
         seconds = self.time_left.count()
         if self.has_answer:
             self.time_left.blame_answer(seconds)
-        return seconds
 
     def _hang(self) -> OutOfTime:
         limit = self.time_left.stretch

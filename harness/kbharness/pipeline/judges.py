@@ -1,6 +1,5 @@
 """Keeps a confined judging process, and replaces it when a task has left its mark on it."""
 
-import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -29,6 +28,11 @@ _MEMORY_PER_SPARE, _MOST_SPARES = 24 * GIB, 3
 def tenant_of(job: Job) -> str:
     """Jobs may share a judging process only if this is the same for them."""
     return "trusted" if job.trusted else f"source: {job.task_source}"
+
+
+def _is_fit(process: Child) -> bool:
+    """An idle process has nothing to say unless it has died. It also needs its folder."""
+    return not process.channel.wait_for_message(0) and process.scratch.is_dir()
 
 
 class Judges:
@@ -67,7 +71,7 @@ class Judges:
         process = self._process = self._spawn(self._cleanup)
         try:
             process.send(self._opening)
-            reply = process.receive(time.monotonic() + OPEN_SECONDS)
+            reply = process.receive(process.deadline(OPEN_SECONDS))
         except (Crash, TimeoutError):
             raise RuntimeError(f"A judging process did not start. {process.output()}") from None
         if isinstance(reply, DeviceRefused):
@@ -78,7 +82,7 @@ class Judges:
 
     def process_for(self, job: Job) -> Child:
         tenant = tenant_of(job)
-        is_gone = self._process is None or self._process.channel.wait_for_message(0)
+        is_gone = self._process is None or not _is_fit(self._process)
         if (is_gone or self._tenant not in (None, tenant)) and not self._take_spare():
             self.start()
         while not job.trusted and len(self._spares) < self._spares_wanted:
@@ -94,7 +98,9 @@ class Judges:
             return True
         try:
             self._process.send(request := CleanUp())
-            health = request.accept(self._process.receive(time.monotonic() + _CLEAN_UP_SECONDS))
+            health = request.accept(
+                self._process.receive(self._process.deadline(_CLEAN_UP_SECONDS))
+            )
         except (Crash, Garbled, TimeoutError):
             self.retire()
             return True
@@ -120,7 +126,7 @@ class Judges:
 
         with ExitStack() as cleanup:
             process = self._timing_lock.open(spawn, OPEN_SECONDS)
-            self._opening.accept(process.receive(time.monotonic() + 1))
+            self._opening.accept(process.receive(process.deadline(1)))
             return process, cleanup.pop_all()
 
     def _take_spare(self) -> bool:
@@ -129,4 +135,4 @@ class Judges:
         if not self._spares or (spare := self._spares.popleft()).exception():
             return False
         self._process, self._cleanup = spare.result()
-        return not self._process.channel.wait_for_message(0)
+        return _is_fit(self._process)

@@ -20,7 +20,8 @@ from kbharness.formats.job import Settings
 from kbharness.judge import process as judge
 from kbharness.languages import LANGUAGES
 from kbharness.pipeline.bench import Bench
-from kbharness.pipeline.builds import service as build_service
+from kbharness.pipeline.builds import compilers
+from kbharness.pipeline.builds.service import BuildService
 from kbharness.pipeline.judges import Judges
 from kbharness.pipeline.timing_lock import TimingLock
 from kbharness.platforms import Platform
@@ -49,7 +50,7 @@ def fork_zygote(platform: Platform) -> Warm:
     roles: dict[str, zygote.Role] = {
         judge.ROLE: judge.run_judge,
         runner.ROLE: runner.run_candidate,
-        build_service.ROLE: build_service.run_compiler,
+        compilers.ROLE: compilers.run_compiler,
     }
     return Warm(platform, *zygote.start(roles, scratch_root), scratch_root)
 
@@ -74,6 +75,7 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
     readable = [prebuilt, *filter(Path.is_symlink, prebuilt.iterdir()), *platform.toolkit_paths()]
     readable += [path for language in languages for path in language.toolkit_paths()]
     spawner = Spawner(
+        warm.zygote_pid,
         warm.requests,
         warm.scratch_root,
         settings.sandbox,
@@ -84,13 +86,14 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
     timing_lock = TimingLock()
     judges = Judges(spawner, platform, settings, timing_core, timing_lock)
     device = None if settings.build_only else judges.start()
+    architecture = device.architecture if device else platform.architecture(None)
     return Bench(
         settings=settings,
         platform=platform,
         device=device,
-        architecture=device.architecture if device else platform.architecture(None),
+        architecture=architecture,
         spawner=spawner,
-        builds=build_service.BuildService(spawner, cache, settings.fast_build),
+        builds=BuildService(spawner, cache, settings.fast_build, architecture),
         judges=judges,
         timing_lock=timing_lock,
         timing_core=timing_core,

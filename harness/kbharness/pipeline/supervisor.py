@@ -2,10 +2,12 @@
 
 import hashlib
 import hmac
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import assert_never
 
+from kbharness.common.countdown import Countdown
 from kbharness.formats.extension import Extension
 from kbharness.formats.key import Key
 from kbharness.formats.messages import Done, Garbled, Message
@@ -16,6 +18,7 @@ from kbharness.formats.verdict import GARBLED, Verdict
 from kbharness.pipeline.deadline import Watched
 from kbharness.pipeline.timing_lock import TimingLock
 from kbharness.sandbox.child import Child
+from kbharness.sandbox.host import is_stopped
 from kbharness.sandbox.switch import Switch
 
 
@@ -42,19 +45,23 @@ class Supervisor:
         self._candidate: Child | None = None
         # The hold on the timing lock, and the switches that have been lent.
         self._timing, self._switches = ExitStack(), ExitStack()
+        # What befell the trials. A protocol may take a candidate's death for an answer to a test.
+        self.saw_kill = self.saw_suspension = False
 
     def judge(self, process: Child | Watched, job: messages.JudgeCandidate) -> Judgement:
         """Raises Crash or Garbled if the judging process fails."""
+        waiting = Countdown(math.inf, lambda: is_stopped(process.pid, alone=True))
         with self._timing, self._switches:
             process.send(job)
             try:
-                while isinstance(message := process.receive(), HarnessRequest):
+                while isinstance(message := process.receive(waiting), HarnessRequest):
                     try:
                         reply = self._reply(message, job.key)
                     except Verdict as verdict:
                         reply = messages.Aborted(verdict.ruling)
                     process.send(reply)
             finally:
+                self.saw_suspension = waiting.suspended > 0
                 self._stop_candidate()
             return job.accept(message)
 
@@ -78,9 +85,13 @@ class Supervisor:
                 if not self._candidate:
                     raise Garbled
                 crash = self._candidate.crash()
+                self.saw_kill |= crash.killed_from_outside
                 return request.answer(
                     messages.ExitExplained(crash.message, crash.killed_from_outside)
                 )
+            case messages.InspectCandidate():
+                stopped = self._candidate is not None and self._candidate.is_stopped()
+                return request.answer(messages.CandidateState(stopped))
             case messages.BuildForCandidate(extension, seconds_left):
                 try:
                     return request.answer(self._build(extension, seconds_left))

@@ -4,11 +4,13 @@ import json
 import select
 import socket
 import struct
-import time
+from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import msgspec
 
+from kbharness.common.countdown import Countdown, Result
 from kbharness.formats.messages import Garbled, Message, Reply, Request, decode
 
 Expected = TypeVar("Expected", bound=Message)
@@ -21,33 +23,31 @@ _MAX_DESCRIPTORS = 8
 
 
 class Channel:
-    """One end of a socket. A deadline is a reading of `time.monotonic`."""
+    """One end of a socket. Without a deadline, it waits for ever."""
 
     def __init__(self, connection: socket.socket, takes_descriptors: bool = False) -> None:
         """Set `takes_descriptors` only if the other side is more trusted than this one."""
         self.connection = connection
         self._takes_descriptors = takes_descriptors
 
-    def send(self, message: Message, deadline: float | None = None) -> None:
+    def send(self, message: Message, deadline: Countdown | None = None) -> None:
         fields = msgspec.to_builtins(message, builtin_types=[bytes])
         blob, descriptors = fields.pop("blob", b""), fields.pop("descriptors", [])
         # Unlike msgspec, the json module keeps NaN and lone surrogates, which outputs may hold.
         body = json.dumps(fields).encode()
-        data = _HEADER.pack(_MAGIC, len(body), len(blob)) + body + blob
-        self._wait_until(deadline)
+        data = memoryview(_HEADER.pack(_MAGIC, len(body), len(blob)) + body + blob)
         if descriptors:
-            data = data[socket.send_fds(self.connection, [data], descriptors) :]
-        if data:
-            self.connection.sendall(data)
+            with_files = partial(socket.send_fds, self.connection, [data], descriptors)
+            data = data[self._within(deadline, with_files) :]
+        while data:
+            data = data[self._within(deadline, partial(self.connection.send, data)) :]
 
-    def receive(self, deadline: float | None = None) -> Message:
+    def receive(self, deadline: Countdown | None = None) -> Message:
         """Raises EOFError, Garbled or TimeoutError."""
         header, descriptors = b"", list[int]()
         if self._takes_descriptors:
-            self._wait_until(deadline)
-            header, descriptors, _, _ = socket.recv_fds(
-                self.connection, _HEADER.size, _MAX_DESCRIPTORS
-            )
+            with_files = partial(socket.recv_fds, self.connection, _HEADER.size, _MAX_DESCRIPTORS)
+            header, descriptors, _, _ = self._within(deadline, with_files)
         header += self._read(_HEADER.size - len(header), deadline)
         magic, body_size, blob_size = _HEADER.unpack(header)
         if magic != _MAGIC or body_size > _MAX_JSON_BYTES or blob_size > _MAX_BLOB_BYTES:
@@ -58,7 +58,7 @@ class Channel:
         except (ValueError, TypeError, RecursionError) as error:
             raise Garbled from error
 
-    def expect(self, kind: type[Expected], deadline: float | None = None) -> Expected:
+    def expect(self, kind: type[Expected], deadline: Countdown | None = None) -> Expected:
         """The next message, which must be of this kind."""
         if not isinstance(message := self.receive(deadline), kind):
             raise Garbled
@@ -77,18 +77,18 @@ class Channel:
     def close(self) -> None:
         self.connection.close()
 
-    def _wait_until(self, deadline: float | None) -> None:
-        left = None if deadline is None else deadline - time.monotonic()
-        if left is not None and left <= 0:
-            raise TimeoutError
-        if left != self.connection.gettimeout():
-            self.connection.settimeout(left)
+    def _within(self, deadline: Countdown | None, transfer: Callable[[], Result]) -> Result:
+        def attempt(seconds: float | None) -> Result:
+            if seconds != self.connection.gettimeout():
+                self.connection.settimeout(seconds)
+            return transfer()
 
-    def _read(self, size: int, deadline: float | None) -> bytes:
+        return deadline.wait_for(attempt) if deadline else attempt(None)
+
+    def _read(self, size: int, deadline: Countdown | None) -> bytes:
         parts = []
         while size:
-            self._wait_until(deadline)
-            part = self.connection.recv(min(size, 2**20))
+            part = self._within(deadline, partial(self.connection.recv, min(size, 2**20)))
             if not part:
                 raise EOFError
             parts.append(part)

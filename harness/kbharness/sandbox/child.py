@@ -1,8 +1,10 @@
 """The harness's handle on a confined process."""
 
+import math
 import os
 import signal
 import socket
+import stat
 import tempfile
 import threading
 import time
@@ -12,17 +14,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from kbharness.common.countdown import Countdown
 from kbharness.formats.messages import Message
 from kbharness.formats.messages.process import Exited, Spawn, Spawned
 from kbharness.formats.verdict import Crash
 from kbharness.sandbox.channel import Channel, Expected
-from kbharness.sandbox.host import as_user_of, is_running, signal_all
+from kbharness.sandbox.host import as_user_of, is_running, is_stopped, signal_all
 
 _EXIT_GRACE_SECONDS = 2.0
 # Tearing down a device context that runs an endless kernel can take a while.
 _KILL_SECONDS = 60.0
-_PAUSE_SECONDS = 5.0
+_PAUSE_MILLISECONDS = 5000
 _LOG_TAIL_BYTES = 4000
+# The signals that a program brings on itself. SIGBUS is not one: it follows a truncated library.
+_OWN_SIGNALS = {
+    *(signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP),
+    *(signal.SIGSYS, signal.SIGXFSZ),
+}
 
 
 class ZygoteLost(Exception):
@@ -32,11 +40,17 @@ class ZygoteLost(Exception):
 class Child:
     """A process that the zygote has forked: a candidate, a compiler or a judge."""
 
-    def __init__(self, channel: Channel, control: Channel, log: IO[bytes]) -> None:
+    def __init__(
+        self, channel: Channel, control: Channel, log: IO[bytes], zygote: int, scratch: Path
+    ) -> None:
         self.channel = channel
+        self.scratch = scratch
         self._control = control
         self._log = log
+        self._zygote = zygote
         self._exit: Exited | None = None
+        # Whether it was ever found stopped while someone was waiting for it.
+        self.was_stopped = False
         self.pid = self._hear_from_zygote(Spawned, _KILL_SECONDS).pid
 
     def __enter__(self) -> Self:
@@ -45,27 +59,37 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def send(self, message: Message, deadline: float | None = None) -> None:
+    def send(self, message: Message, deadline: Countdown | None = None) -> None:
         """Raises Crash or TimeoutError."""
         try:
             self.channel.send(message, deadline)
         except ConnectionError:
             raise self.crash() from None
 
-    def receive(self, deadline: float | None = None) -> Message:
+    def receive(self, deadline: Countdown | None = None) -> Message:
         """Raises Crash, Garbled or TimeoutError."""
         try:
             return self.channel.receive(deadline)
         except (EOFError, ConnectionError):
             raise self.crash() from None
 
+    def is_stopped(self) -> bool:
+        """Ask this only while the process should be running."""
+        self.was_stopped |= (stopped := is_stopped(self.pid))
+        return stopped
+
+    def deadline(self, seconds: float) -> Countdown:
+        """A limit on waiting for this process."""
+        return Countdown(seconds, self.is_stopped)
+
     def pause(self) -> None:
         signal_all(self.pid, signal.SIGSTOP)
 
     def wait_until_paused(self) -> None:
         """A process inside a call to the driver stops only when that call returns."""
-        deadline = time.monotonic() + _PAUSE_SECONDS
-        while is_running(self.pid) and time.monotonic() < deadline:
+        for _ in range(_PAUSE_MILLISECONDS):
+            if not is_running(self.pid):
+                break
             time.sleep(1e-3)
 
     def resume(self) -> None:
@@ -104,7 +128,7 @@ class Child:
         if (code := self._exit.code) >= 0:
             return Crash(f"The process exited with status {code}.")
         message = f"The process died of signal {-code} ({signal.strsignal(-code)})."
-        return Crash(message, killed_from_outside=-code == signal.SIGKILL)
+        return Crash(message, killed_from_outside=-code not in _OWN_SIGNALS)
 
     def kill(self) -> None:
         """Returns once the process is gone, and with it its hold on the device."""
@@ -122,8 +146,9 @@ class Child:
             self._log.close()
 
     def _hear_from_zygote(self, kind: type[Expected], seconds: float) -> Expected:
+        deadline = Countdown(seconds, lambda: is_stopped(self._zygote, alone=True), math.inf)
         try:
-            return self._control.expect(kind, time.monotonic() + seconds)
+            return self._control.expect(kind, deadline)
         except (EOFError, ConnectionError) as error:
             raise ZygoteLost from error
 
@@ -132,6 +157,7 @@ class Child:
 class Spawner:
     """Asks the zygote for children. Safe to call from any thread."""
 
+    zygote_pid: int
     requests: Channel
     scratch_root: Path
     sandbox: bool
@@ -141,16 +167,17 @@ class Spawner:
 
     def __post_init__(self) -> None:
         self._lock = threading.Lock()
+        self._root_mode = stat.S_IMODE(self.scratch_root.stat().st_mode)
 
     def scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(dir=self.scratch_root, ignore_cleanup_errors=True)
+        return tempfile.TemporaryDirectory(dir=self._root(), ignore_cleanup_errors=True)
 
     def spawn(
         self, role: str, scratch: Path, writable: Iterable[Path] = (), makes_buffers: bool = False
     ) -> Child:
         control, far_control = socket.socketpair()
         channel, far_channel = socket.socketpair()
-        log = tempfile.TemporaryFile(dir=self.scratch_root)  # noqa: SIM115
+        log = tempfile.TemporaryFile(dir=self._root())  # noqa: SIM115
         request = Spawn(
             role=role,
             scratch=str(scratch),
@@ -167,4 +194,12 @@ class Spawner:
                 self.requests.send(request)
             except ConnectionError as error:
                 raise ZygoteLost from error
-        return Child(Channel(channel), Channel(control), log)
+        return Child(Channel(channel), Channel(control), log, self.zygote_pid, scratch)
+
+    def _root(self) -> Path:
+        """Made again if a cleaner of temporary files has removed it."""
+        self.scratch_root.mkdir(self._root_mode, parents=True, exist_ok=True)
+        found = self.scratch_root.lstat()
+        if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
+            raise ZygoteLost(f"Someone else has made {self.scratch_root} in place of ours.")
+        return self.scratch_root

@@ -94,6 +94,30 @@ def is_running(pid: int) -> bool:
     return _state_and_parent(pid)[0] not in "TtZX"
 
 
+def is_stopped(leader: int, alone: bool = False) -> bool:
+    """Whether a signal has stopped this process, or one in its session that it may be awaiting."""
+    if (state := _state_and_parent(leader)[0]) != "S" or alone:
+        return state in "Tt"
+    return any(_state_and_parent(pid)[0] in "Tt" for pid in _session(leader))
+
+
+def kill_session(leader: int) -> None:
+    """Kill all that a session's leader has started, even in process groups of their own."""
+    killed = {leader}
+    while alive := [pid for pid in _session(leader) if pid not in killed]:
+        killed.update(alive)
+        for pid in alive:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def _session(leader: int) -> Iterator[int]:
+    for pid in processes():
+        with suppress(OSError):
+            if os.getsid(pid) == leader:
+                yield pid
+
+
 def _state_and_parent(pid: int) -> tuple[str, int]:
     try:
         # The command's name comes first and may hold anything.
@@ -140,6 +164,13 @@ def cgroup_memory_limits(process: Path) -> Iterator[int]:
 
 def available_memory() -> int:
     return min(_meminfo("MemAvailable"), total_memory())
+
+
+def kills_for_memory() -> int:
+    """How many processes the kernel has killed for want of memory. 0 if it does not say."""
+    with suppress(OSError, IndexError):
+        return int(re.findall(r"oom_kill (\d+)", Path("/proc/vmstat").read_text())[0])
+    return 0
 
 
 def _meminfo(name: str) -> int:

@@ -18,6 +18,7 @@ import kbharness
 from kbharness.common.cache_location import cache_folder
 from kbharness.errors import UserError
 from kbharness.sandbox import limits
+from kbharness.sandbox.compilers import compiler_paths
 from kbharness.sandbox.host import checked, die_with_parent, libc, prctl
 from kbharness.sandbox.means import choice, moves, namespaces, seccomp, users
 from kbharness.sandbox.means.choice import Means
@@ -76,7 +77,7 @@ def open_to_separate_users(scratch_root: Path, shared: Path) -> None:
 def software_paths() -> list[Path]:
     """Python, its packages and the compilers, without the folders that merely contain them."""
     tools = (shutil.which(os.environ.get("CXX", "c++")), shutil.which("ninja"))
-    programs = [Path(tool).resolve() for tool in tools if tool]
+    programs = [Path(tool).resolve() for tool in tools if tool] + compiler_paths()
     prefixes = {"/", "/usr", "/usr/local", sys.prefix, sys.base_prefix}
     prefixes |= {str(path.parent.parent) for path in programs if path.parent.name == "bin"}
     paths = [Path(prefix, part) for prefix in prefixes for part in _PREFIX_PARTS]

@@ -25,7 +25,14 @@ from typing import NoReturn
 from kbharness.formats.messages.process import Exited, Spawn, Spawned
 from kbharness.sandbox import limits, policy
 from kbharness.sandbox.channel import Channel
-from kbharness.sandbox.host import children, die_with_parent, prctl, processes, signal_all
+from kbharness.sandbox.host import (
+    children,
+    die_with_parent,
+    kill_session,
+    prctl,
+    processes,
+    signal_all,
+)
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.1
@@ -48,6 +55,7 @@ class _Process:
 def start(roles: dict[str, Role], scratch_root: Path) -> tuple[int, Channel]:
     """Fork the zygote. Returns its pid and the channel that takes requests."""
     ours, theirs = socket.socketpair()
+    harness = os.getpid()
     if pid := os.fork():
         theirs.close()
         return pid, Channel(ours)
@@ -60,6 +68,8 @@ def start(roles: dict[str, Role], scratch_root: Path) -> tuple[int, Channel]:
         traceback.print_exc()
     finally:
         _kill_descendants()
+        # The harness runs compilers of its own, for the prebuilt headers.
+        kill_session(harness)
         shutil.rmtree(scratch_root, ignore_errors=True)
         os._exit(0)
 
@@ -109,7 +119,9 @@ class _Zygote:
     def _become_child(self, request: Spawn, channel: int, log: int) -> NoReturn:
         try:
             signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            # As an exception, a signal from outside would look like the answer's own failure.
+            for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
             os.setsid()
             die_with_parent()
             _keep_only(channel, output=log)

@@ -9,8 +9,8 @@ from kbharness.formats.job import Job
 from kbharness.formats.key import Key
 from kbharness.formats.record import Status
 from kbharness.languages import Language
+from kbharness.languages.base.syntax import SAMPLE_MARK
 
-_MARK = re.compile(r"@\[(?P<name>\w+):?(?P<text>.*?)\]@")
 _TASK = """
 import torch
 
@@ -73,7 +73,7 @@ def answer(case: ConformanceCase, language: Language) -> str:
             return _WRAPPER.format(textwrap.indent(case.forward, " " * 8))
         return mark["text"] if mark["name"] == case.name else ""
 
-    return _MARK.sub(fill, read_text(language.sample))
+    return SAMPLE_MARK.sub(fill, read_text(language.sample))
 
 
 def job(case: ConformanceCase, platform: str, language: Language) -> Job:

@@ -36,7 +36,7 @@ _ERROR = re.compile(
 )
 _TOOL_ERROR = re.compile(
     r"^(?:nvcc fatal|ptxas (?:.*; )?(?:error|fatal)|(?:\S*(?:\+\+|cc|cc1plus)): (?:fatal )?error)"
-    r"(?!.*(?:thrust|Killed|signal|No space))",
+    r"(?!.*(?:thrust|signal))",
     re.MULTILINE,
 )
 # Errors that a missing definition, specialisation or operator would explain.
@@ -103,6 +103,11 @@ def fallback_before_building(extension: Extension, hidden: HiddenNames) -> str |
         in_torch = {name for scope, name in _QUALIFIED.findall(code) if scope == "torch"}
         clashes |= in_torch & hidden.declared["torch"]
     return f"the name {min(clashes)}" if clashes else None
+
+
+def names_an_error(log: str) -> bool:
+    """Whether a compiler said what is wrong, which one that was killed does not."""
+    return bool(_ERROR.search(log) or _TOOL_ERROR.search(log))
 
 
 def fallback_after_error(log: str, extension: Extension, hidden: HiddenNames) -> str | None:

@@ -8,18 +8,22 @@ import re
 import shlex
 import shutil
 import sys
+import tempfile
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from kbharness.build.extension import Extension
+from kbharness.build.controls import control
+from kbharness.build.extension import Built, Extension
 from kbharness.build.fast.fallback_rules import HiddenNames
 from kbharness.build.fast.names import code_of, declarations, words
 from kbharness.build.fast.nvcc import precompile_prefix
 from kbharness.build.fast.outlining import write_outlined_headers
 from kbharness.build.fast.prebuilt import HIDDEN_NAMES, OUTLINED, PRECOMPILED, RUNTIME
 from kbharness.build.fast.pruning import NATIVE, Headers, search_flags
+from kbharness.build.fast.steps import build_fast
+from kbharness.build.integrity import seal
 from kbharness.build.stock import Step, run, steps_of, write_project
 
 # The ways in which an answer's files include torch.
@@ -54,6 +58,12 @@ def fill(prebuilt: Path, with_cuda: bool) -> None:
     # A missing symbol must fail here, and not as the first answer's fault.
     ctypes.CDLL(str(library.rename(prebuilt / RUNTIME)))
     shutil.rmtree(scratch)
+    seal(prebuilt)
+    # Nor may files that were damaged before they were sealed pass for good ones.
+    with tempfile.TemporaryDirectory() as folder:
+        built = build_fast(control("fast"), Path(folder), prebuilt)
+    if not (isinstance(built, Built) and built.library):
+        raise SystemExit(built.log if isinstance(built, Built) else built.reason)
 
 
 def _must_run(command: str, folder: Path) -> str:

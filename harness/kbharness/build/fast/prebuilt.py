@@ -10,10 +10,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
+from kbharness.build.integrity import is_intact
 from kbharness.common.files import locked
 from kbharness.platforms.cuda import toolkit_home
 
@@ -30,13 +32,13 @@ def prebuilt_folder(cache_dir: Path) -> Path:
 
 
 def ensure_prebuilt(cache_dir: Path, with_cuda: bool) -> Path:
-    """Their folder, filled if need be. Its name changes with all that affects a build."""
+    """Their folder, made if it is missing or damaged. Its name follows all that affects a build."""
     kind = "cuda" if with_cuda else "cpu"
     prebuilt = prebuilt_folder(cache_dir) / f"{kind}-{_fingerprint(with_cuda)}"
-    if prebuilt.is_dir():
+    if is_intact(prebuilt):
         return prebuilt
     with locked(prebuilt.with_suffix(".lock")):
-        if not prebuilt.is_dir():
+        if not is_intact(prebuilt):
             _build(prebuilt, kind)
     return prebuilt
 
@@ -50,7 +52,7 @@ def _build(prebuilt: Path, kind: str) -> None:
         shutil.rmtree(abandoned, ignore_errors=True)
     # A name of its own, since the compilers of a killed caller may still be writing.
     with tempfile.TemporaryDirectory(
-        prefix=f"{prebuilt.name}.partial-", dir=prebuilt.parent
+        prefix=f"{prebuilt.name}.partial-", dir=prebuilt.parent, ignore_cleanup_errors=True
     ) as partial:
         folder = Path(partial) / "headers"
         search_path = [str(_HERE.parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
@@ -60,6 +62,7 @@ def _build(prebuilt: Path, kind: str) -> None:
                 **os.environ,
                 "PYTHONPATH": os.pathsep.join(search_path),
                 "CUDA_VISIBLE_DEVICES": "",
+                "TMPDIR": partial,
             },
             capture_output=True,
             text=True,
@@ -70,6 +73,8 @@ def _build(prebuilt: Path, kind: str) -> None:
                 f"could not prepare the fast build for torch {torch.__version__}:\n"
                 f"{filling.stderr[-4000:]}"
             )
+        with suppress(FileNotFoundError):
+            prebuilt.rename(Path(partial, "damaged"))
         folder.rename(prebuilt)
 
 

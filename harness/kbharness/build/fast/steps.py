@@ -12,9 +12,11 @@ from kbharness.build.fast.fallback_rules import (
     HiddenNames,
     fallback_after_error,
     fallback_before_building,
+    names_an_error,
 )
 from kbharness.build.fast.prebuilt import HIDDEN_NAMES, OUTLINED, PRECOMPILED, RUNTIME, has_cuda
 from kbharness.build.fast.pruning import Headers
+from kbharness.build.integrity import InputsChanged, stamp
 from kbharness.build.stock import Step, run, steps_of, write_project
 
 # The runtime loads these, which spares the linker their symbol tables.
@@ -50,12 +52,26 @@ def build_fast(
     inline = on_cpu and any("-O" in flag for flag in extension.cflags)
     headers = Headers(None if inline else prebuilt / OUTLINED)
     flags = headers.prune("\n".join(extension.files.values()), folder / "pruned")
+    stamps = {folder / "pruned": stamp(folder / "pruned")}
 
-    def compile_step(step: Step) -> nvcc.Result:
+    def run_step(step: Step) -> nvcc.Result:
         if step.is_cuda:
             return nvcc.compile_cuda(step, flags, folder, prebuilt, parallel)
         command = step.with_flags(f"{flags} {_host_flags(step, headers, prebuilt)}")
         return run(command + _sycl_flags(step, prebuilt), folder)
+
+    def compile_step(step: Step) -> nvcc.Result:
+        compiled = run_step(step)
+        # It may have been killed, and another try costs far less than the stock build.
+        if compiled.returncode != 0 and not names_an_error(compiled.stdout):
+            compiled = run_step(step)
+        stamps[folder / step.output] = stamp(folder / step.output)
+        return compiled
+
+    def checked(built: Built) -> Built:
+        if changed := [path for path, before in stamps.items() if stamp(path) != before]:
+            raise InputsChanged(changed[0].name)
+        return built
 
     with ThreadPoolExecutor() as pool:
         results = (pool.map if parallel else map)(compile_step, compiles)
@@ -64,17 +80,17 @@ def build_fast(
         log += compiled.stdout
         if compiled.returncode != 0:
             reason = fallback_after_error(compiled.stdout, extension, hidden)
-            return Undecided(reason, step.output) if reason else Built(None, log, "fast")
+            return Undecided(reason, step.output) if reason else checked(Built(None, log, "fast"))
     command = _TORCH_LIBRARY.sub("", link.command)
     linked = run(f"{command} -Wl,--no-as-needed {shlex.quote(str(prebuilt / RUNTIME))}", folder)
-    return Built(library if linked.returncode == 0 else None, log + linked.stdout, "fast")
+    return checked(Built(library if linked.returncode == 0 else None, log + linked.stdout, "fast"))
 
 
 def _host_flags(step: Step, headers: Headers, prebuilt: Path) -> str:
     if step.is_sycl:
         return ""
     # Without tracking, an error inside a macro is reported at the answer's line.
-    flags = "-ftrack-macro-expansion=0"
+    flags = "-ftrack-macro-expansion=0 -pipe"
     if headers.outlined and step.source.read_bytes().startswith(b"#include <torch/extension.h>"):
         flags += f" -include {shlex.quote(str(prebuilt / PRECOMPILED))}"
     return flags

@@ -2,9 +2,11 @@
 
 import os
 import shlex
+import shutil
 import tempfile
 from pathlib import Path
 
+from kbharness.build.integrity import is_intact, seal
 from kbharness.build.stock import run
 from kbharness.common.files import locked
 from kbharness.platforms import intel
@@ -23,7 +25,7 @@ def ensure_host_compiler(prebuilt: Path, optimised: bool = True) -> None:
     script = host_compiler(prebuilt)
     header, compiler = script.with_name("sycl.h"), os.environ.get("CXX", "c++")
     wanted = [script.parent / "sycl.h.gch" / level for level in ("-O0", "-O2")[: 1 + optimised]]
-    if all(path.exists() for path in (script, *wanted)):
+    if is_intact(script.parent) and all(path.exists() for path in wanted):
         return
     with (
         locked(prebuilt.with_suffix(".lock")),
@@ -31,6 +33,8 @@ def ensure_host_compiler(prebuilt: Path, optimised: bool = True) -> None:
             prefix=f"{prebuilt.name}.partial-", dir=prebuilt.parent
         ) as partial,
     ):
+        if not is_intact(script.parent):
+            shutil.rmtree(script.parent, ignore_errors=True)
         wanted[0].parent.mkdir(parents=True, exist_ok=True)
         if not script.exists():
             header.write_text("#include <sycl/sycl.hpp>\n")
@@ -46,3 +50,4 @@ def ensure_host_compiler(prebuilt: Path, optimised: bool = True) -> None:
             # Empty if the compiler failed, so that it is not tried again for every answer.
             made.touch()
             made.rename(path)
+        seal(script.parent)

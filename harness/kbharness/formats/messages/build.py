@@ -23,6 +23,12 @@ class Build(Request[BuildResult], frozen=True):
     extension: Extension
 
 
+class Loading(Message, frozen=True):
+    """Sent by a candidate before it loads a library that was built for it, and once it has."""
+
+    done: bool
+
+
 class Compiled(Message, frozen=True):
     """What a compiler made. The library is empty if it failed."""
 

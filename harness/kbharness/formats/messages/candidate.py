@@ -254,3 +254,5 @@ class Failure(Message, frozen=True):
     kind: FailureKind
     message: str
     log: str = ""
+    # Whether it came from a file or another program, and so may be the machine's doing.
+    from_tool: bool = False

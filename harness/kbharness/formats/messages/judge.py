@@ -26,6 +26,8 @@ class BuildLedger:
     spent: float = 0.0
     # The last build that failed. The candidate may have caught the error and gone on.
     failure: Ruling | None = None
+    # How many of its libraries it has begun to load without success.
+    unloaded: int = 0
 
 
 class DeviceInfo(Message, frozen=True, kw_only=True):
@@ -139,6 +141,16 @@ class ExplainExit(Request[ExitExplained], frozen=True):
     """Sent when the channel to the candidate has closed."""
 
 
+class CandidateState(Message, frozen=True):
+    """Whether a signal has stopped the candidate, or a process that it started."""
+
+    is_stopped: bool
+
+
+class InspectCandidate(Request[CandidateState], frozen=True):
+    """Sent while the candidate is silent, so that a suspension does not count as its time."""
+
+
 class BuildForCandidate(Request[BuildResult], frozen=True):
     """Passes on a candidate's request for a build."""
 
@@ -153,5 +165,11 @@ class SetTimingLock(Request[Done], frozen=True):
 
 
 HarnessRequest = (
-    GetSeeds | StartCandidate | StopCandidate | ExplainExit | BuildForCandidate | SetTimingLock
+    InspectCandidate
+    | GetSeeds
+    | StartCandidate
+    | StopCandidate
+    | ExplainExit
+    | BuildForCandidate
+    | SetTimingLock
 )

@@ -1,13 +1,13 @@
 """Requests to one candidate process, with the builds it asks for and the failures it reports."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from kbharness.common.countdown import Countdown
 from kbharness.formats.extension import Extension
 from kbharness.formats.messages import Message, Reply, Request
-from kbharness.formats.messages.build import Build, BuildResult
+from kbharness.formats.messages.build import Build, BuildResult, Loading
 from kbharness.formats.messages.candidate import Compiling, Construct, Failure, FailureKind, Load
 from kbharness.formats.messages.judge import BuildLedger
 from kbharness.formats.record import Status
@@ -25,11 +25,13 @@ _ACTIVITY: dict[type, str] = {Load: "Importing the candidate", Construct: "Const
 
 
 class Peer(Protocol):
-    """The other end of a conversation. Both methods raise Crash if its process has died."""
+    """The other end of a conversation. `send` and `receive` raise Crash if its process has died."""
 
-    def send(self, message: Message, deadline: float) -> None: ...
+    def send(self, message: Message, deadline: Countdown) -> None: ...
 
-    def receive(self, deadline: float) -> Message: ...
+    def receive(self, deadline: Countdown) -> Message: ...
+
+    def is_stopped(self) -> bool: ...
 
 
 @dataclass
@@ -53,17 +55,18 @@ class Conversation:
         try:
             return request.accept(self._reply(request))
         except Verdict as verdict:
+            verdict.in_doubt |= self.builds.unloaded > 0
             if self.has_answer or isinstance(verdict, OutOfMemory):
                 raise
             message = f"The task failed in the sandbox. {verdict.message}"
             raise Verdict(Status.UNJUDGED, message, verdict.log) from None
 
     def _reply(self, request: Message) -> Message:
-        left, compiling, builds = self.timeout, False, self.builds
+        compiling, builds, is_stopped = False, self.builds, self.peer.is_stopped
+        running = Countdown(self.timeout, is_stopped)
         outgoing: Message | None = request
         while True:
-            start = time.monotonic()
-            deadline = start + (builds.limit - builds.spent if compiling else left)
+            deadline = Countdown(builds.limit - builds.spent, is_stopped) if compiling else running
             try:
                 if outgoing:
                     self.peer.send(outgoing, deadline)
@@ -76,9 +79,7 @@ class Conversation:
                     Status.TIMED_OUT, f"{activity} took longer than {self.timeout:g} s."
                 ) from None
             if compiling:
-                builds.spent += time.monotonic() - start
-            else:
-                left -= time.monotonic() - start
+                builds.spent += deadline.spent
             match message:
                 case Compiling(active):
                     compiling = active
@@ -86,8 +87,14 @@ class Conversation:
                     outgoing = result = self.build(extension, builds.limit - builds.spent)
                     builds.spent += result.seconds
                     builds.failure = result.failure or builds.failure
+                case Loading(done):
+                    builds.unloaded += -1 if done else 1
                 case Failure():
-                    raise self._verdict(message)
+                    verdict = self._verdict(message)
+                    verdict.in_doubt = message.from_tool or bool(
+                        builds.failure and builds.failure.in_doubt
+                    )
+                    raise verdict
                 case _:
                     return message
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from kbharness.common.countdown import Countdown
 from kbharness.formats.extension import Extension
 from kbharness.formats.messages import Message, Reply, Request
 from kbharness.formats.messages.build import BuildResult
@@ -14,6 +15,7 @@ from kbharness.formats.messages.judge import (
     BuildForCandidate,
     ExplainExit,
     GetSeeds,
+    InspectCandidate,
     SetTimingLock,
     StartCandidate,
     StopCandidate,
@@ -71,17 +73,20 @@ class CandidateProcess:
         self._channel = Channel(socket.socket(fileno=channel))
         self.switch = Switch(switch)
 
-    def send(self, message: Message, deadline: float) -> None:
+    def send(self, message: Message, deadline: Countdown) -> None:
         try:
             self._channel.send(message, deadline)
         except ConnectionError:
             raise self._crash() from None
 
-    def receive(self, deadline: float) -> Message:
+    def receive(self, deadline: Countdown) -> Message:
         try:
             return self._channel.receive(deadline)
         except (EOFError, ConnectionError):
             raise self._crash() from None
+
+    def is_stopped(self) -> bool:
+        return self._harness.ask(InspectCandidate()).is_stopped
 
     def stop(self) -> None:
         """Returns once the process is gone, and with it its hold on the device."""

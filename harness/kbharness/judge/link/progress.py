@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from kbharness.common.countdown import Countdown
 from kbharness.formats.messages import Message
 from kbharness.formats.messages.candidate import Load
 from kbharness.formats.messages.judge import Progress
@@ -65,16 +66,19 @@ class _Watched:
     # Until the answer is imported, the process runs only our code and the task's.
     has_answer: bool = False
 
-    def send(self, message: Message, deadline: float) -> None:
+    def send(self, message: Message, deadline: Countdown) -> None:
         self.has_answer |= isinstance(message, Load)
         if self.has_answer:
             self.clock.start()
         self.process.send(message, deadline)
 
-    def receive(self, deadline: float) -> Message:
+    def receive(self, deadline: Countdown) -> Message:
         if self.has_answer:
             self.clock.start()
         try:
             return self.process.receive(deadline)
         finally:
             self.clock.stop()
+
+    def is_stopped(self) -> bool:
+        return self.process.is_stopped()

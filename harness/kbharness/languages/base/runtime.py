@@ -57,6 +57,10 @@ class Runtime:
         """Whether the exception means that the answer does not compile."""
         return isinstance(error, CodeRejected)
 
+    def is_tool_failure(self, error: BaseException) -> bool:
+        """Whether a broken tool or a damaged file could explain the exception as well."""
+        return False
+
     def is_beyond_emulator(self, error: BaseException) -> bool:
         """Whether the exception is the emulator's failure, which leaves the answer unjudged."""
         return isinstance(error, BeyondEmulator)

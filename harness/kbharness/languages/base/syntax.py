@@ -1,8 +1,12 @@
 """The part of a language that the `kbctl` command and the scheduler use."""
 
+import re
 from pathlib import Path
 
 from kbharness.formats import response
+
+# In a sample, the text that only the conformance case of that name includes.
+SAMPLE_MARK = re.compile(r"@\[(?P<name>\w+):?(?P<text>.*?)\]@")
 
 
 class Syntax:

@@ -1,11 +1,11 @@
 """The builds of one candidate, from its precompilation to the end of its trials."""
 
-import time
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from kbharness.build.diagnostics import first_error
 from kbharness.build.extension import stays_inside
+from kbharness.build.integrity import Stamp, stamp
 from kbharness.formats.extension import Extension
 from kbharness.formats.findings import BuildSummary
 from kbharness.formats.messages import Garbled
@@ -21,17 +21,20 @@ class CandidateBuilds:
     """Serves a candidate's requests for builds, and sums them up for its record."""
 
     def __init__(
-        self, service: BuildService, language: Language, architecture: str, limit: float
+        self, service: BuildService, language: Language, architecture: str, limit: float, anew: bool
     ) -> None:
+        """With `anew`, nothing is taken from the cache."""
         self.service = service
+        self.anew = anew
         self.language = language
         self.architecture = architecture
         self._limit = limit
         # The answer's code, in which a compiler's errors are located.
         self.code = ""
         self._routes: set[str] = set()
-        # For each thing that was asked for, whether the cache had it the first time.
+        # For the key of each build, whether the cache had it the first time.
         self.was_cached: dict[str, bool] = {}
+        self._stamps: dict[Path, Stamp] = {}
 
     @property
     def summary(self) -> BuildSummary:
@@ -42,31 +45,44 @@ class CandidateBuilds:
 
     def build(self, requested: Extension, seconds_left: float) -> BuildResult:
         """Raises Verdict if time runs out or the toolchain is at fault."""
-        service, language, extension = self.service, self.language, self._checked(requested)
-        prebuilt = service.prebuilt_for(extension, language)
-        start, seconds_left = time.monotonic(), min(seconds_left, self._limit)
+        language, extension = self.language, self._checked(requested)
         try:
             if not seconds_left > 0:
                 raise TimeoutError
-            outcome, cached = service.build(extension, language, prebuilt, seconds_left)
+            built = self.service.build(
+                extension, language, min(seconds_left, self._limit), self.anew
+            )
         except TimeoutError:
             raise CompileError.out_of_time(self._limit) from None
-        seconds = time.monotonic() - start
+        outcome, seconds = built.outcome, built.seconds
         self._routes.add(outcome.route)
-        self.was_cached.setdefault(repr(extension), cached)
+        self.was_cached.setdefault(built.key, built.is_cached)
         if outcome.library:
-            return BuildResult(blob=outcome.library, prebuilt=str(prebuilt), seconds=seconds)
+            if not extension.is_project:
+                self._stamps.setdefault(built.prebuilt, stamp(built.prebuilt))
+            return BuildResult(blob=outcome.library, prebuilt=str(built.prebuilt), seconds=seconds)
         if part := language.missing_from_toolchain(outcome.log):
-            service.forget(extension, language, prebuilt)
+            self.service.forget(built.key)
             raise MissingToolchain(
                 f"The {language.name} toolchain here lacks {part}. Install all of it."
             )
-        if extension.with_cuda:
-            service.require_target(self.architecture, language, prebuilt)
         files = {PurePath(name).name: text for name, text in extension.files.items()}
         message = first_error(outcome.log, files, self.code)[:MAX_TEXT]
-        failure = Ruling(Status.BUILD_FAILED, message, _without_commands(outcome.log))
+        log = _without_commands(outcome.log)
+        failure = Ruling(Status.BUILD_FAILED, message, log, in_doubt=built.in_doubt)
         return BuildResult(log=outcome.log, failure=failure, seconds=seconds)
+
+    def runtime_has_changed(self) -> bool:
+        """Whether the prebuilt files were touched after a library that needs them was given out."""
+        return any(stamp(folder) != before for folder, before in self._stamps.items())
+
+    def forget(self) -> None:
+        """Drop from the cache whatever this candidate got from there or put there."""
+        for key in self.was_cached:
+            self.service.forget(key)
+        self.was_cached.clear()
+        self._routes.clear()
+        self._stamps.clear()
 
     def _checked(self, extension: Extension) -> Extension:
         """The request comes from an untrusted process, and its files must stay in their folder."""

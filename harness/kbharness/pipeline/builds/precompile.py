@@ -22,28 +22,29 @@ def precompile(
     build_only: bool,
 ) -> None:
     """Raises the verdict if it needs no device to confirm it."""
-    if not builds.language.jit_cache:
-        _run(conversation, builds, task, build_only)
-        return
+    service, language = builds.service, builds.language
     # This process never sees an input, so unlike the real run's, its files are safe to keep.
-    service = builds.service
     task_identity = f"{task.form}\n{task.source}"
     key = service.jit_key(
         builds.code, task_identity, builds.architecture, conversation.emulated, versions
     )
-    earlier = service.recall(key)
-    builds.was_cached[key] = earlier is not None
+    earlier = None
+    if language.jit_cache and not builds.anew:
+        earlier = service.recall(key)
+        builds.was_cached[key] = earlier is not None
     if earlier and not earlier.library:
         raise CompileError(*json.loads(earlier.log))
     try:
         jit_cache = earlier.library if earlier else b""
         is_responsive = _run(conversation, builds, task, build_only, jit_cache)
     except CompileError as error:
-        # An extension's failure is cached under its own key, and a time-out is not cached at all.
-        if builds.summary.build_path is None and not error.is_timeout:
-            service.keep(key, Outcome(b"", json.dumps([error.message, error.log]), "jit"))
+        # An extension's failure is checked and cached by itself, and a time-out is not cached.
+        if language.compiles_at_launch and not builds.summary.build_path and not error.is_timeout:
+            error.in_doubt |= not service.has_succeeded(language.name)
+            if language.jit_cache and not error.in_doubt:
+                service.keep(key, Outcome(b"", json.dumps([error.message, error.log]), "jit"))
         raise
-    if is_responsive and not earlier:
+    if is_responsive and language.jit_cache and not earlier:
         with suppress(Verdict):
             if 0 < len(packed := conversation.ask(PackJitCache()).blob) <= _MAX_JIT_CACHE_BYTES:
                 service.keep(key, Outcome(packed, "", "jit"))
@@ -56,7 +57,7 @@ def _run(
     build_only: bool,
     jit_cache: bytes = b"",
 ) -> bool:
-    """Returns whether the process can take another request."""
+    """Returns whether the process can take another request, and its files are worth keeping."""
     importing = True
     try:
         conversation.ask(task)
@@ -66,11 +67,13 @@ def _run(
         at_launch = builds.language.compiles_at_launch
         if at_launch or "cpp_extension" in builds.code:
             conversation.ask(Precompile(call=at_launch or builds.summary.build_path is None))
+        if not jit_cache:
+            builds.service.note_success(builds.language.name)
     except Verdict as verdict:
         # Any other failure may be down to the missing device, and the real run will tell.
         timed_out = verdict.status is Status.TIMED_OUT
         is_final = importing and (build_only or timed_out)
         if is_final or isinstance(verdict, CompileError | MissingToolchain):
             raise
-        return not (timed_out or isinstance(verdict, Crash))
+        return not (timed_out or verdict.in_doubt or isinstance(verdict, Crash))
     return True

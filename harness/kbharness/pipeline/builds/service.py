@@ -1,99 +1,108 @@
 """Builds for candidates: from the cache, or by a compiler in a sandbox of its own."""
 
 import hashlib
+import math
 import secrets
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
+from kbharness.build import controls
 from kbharness.build.cache import BuildCache, Outcome
-from kbharness.build.compiler import compile_extension
+from kbharness.build.diagnostics import first_error
 from kbharness.build.extension import Extension
-from kbharness.build.fast.prebuilt import ensure_prebuilt
-from kbharness.formats.messages.build import Compile, Compiled
-from kbharness.formats.messages.process import Spawn
-from kbharness.formats.record import Status
-from kbharness.formats.verdict import CompilerStopped, Crash, MissingToolchain, Verdict
-from kbharness.languages import LANGUAGES, Language
-from kbharness.sandbox import policy
-from kbharness.sandbox.channel import Channel
-from kbharness.sandbox.child import Child, Spawner
-from kbharness.sandbox.limits import NO_ROOM
+from kbharness.build.integrity import is_intact, stamp
+from kbharness.formats.verdict import CompileError, MissingToolchain
+from kbharness.languages import Language
+from kbharness.pipeline.builds.compilers import Attempt, Compilers
+from kbharness.pipeline.builds.headers import PrebuiltHeaders
+from kbharness.sandbox.child import Spawner
 
-ROLE = "compiler"
-_MAX_LOG_CHARACTERS = 200_000
-_PROBE_SECONDS = 600
-# What a compiler says when the machine, not the code, is at fault. Never cached.
-_MACHINE_TROUBLE = (*NO_ROOM, "Killed signal terminated", "failed with error code -9")
+_CONTROL_SECONDS = 600
+# For how long a build that succeeded vouches for the headers and compilers that it used.
+_VOUCHING_SECONDS = 60
+_MAX_DISTURBED_BUILDS = 3
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The outcome of a build, with what a candidate's record and its time limit need of it."""
+
+    outcome: Outcome
+    key: str
+    prebuilt: Path
+    is_cached: bool = False
+    seconds: float = 0.0
+    # Set for a project that failed, if nothing yet shows that its vendor's tools work.
+    in_doubt: bool = False
 
 
 class BuildService:
-    """Builds extensions for every candidate of one harness. Safe to call from any thread."""
+    """Builds extensions for every candidate of one harness. Safe to call from any thread.
 
-    def __init__(self, spawner: Spawner, cache_folder: Path, fast: bool) -> None:
+    A failure is delivered only after a control, a program known to be good, has been built by the
+    same route. It is kept only if the compiler blamed a line of the answer.
+    """
+
+    def __init__(self, spawner: Spawner, cache_folder: Path, fast: bool, architecture: str) -> None:
         self._spawner = spawner
         self._cache = BuildCache(cache_folder / "builds")
+        self._headers = PrebuiltHeaders(cache_folder)
         self._fast = fast
-        self._cache_folder = cache_folder
-        self._prebuilt: dict[bool, Path | str] = {}
-        self._compilers: set[Child] = set()
+        self._architecture = architecture
+        self._compilers = Compilers(spawner)
         self._session = secrets.token_hex()
-
-    def prebuilt(self, with_cuda: bool) -> Path:
-        """The folder of prebuilt headers. The first call on a machine builds them, once."""
-        if with_cuda not in self._prebuilt:
-            try:
-                self._prebuilt[with_cuda] = ensure_prebuilt(self._cache_folder, with_cuda)
-            except RuntimeError as error:
-                self._prebuilt[with_cuda] = str(error)
-        if isinstance(prebuilt := self._prebuilt[with_cuda], str):
-            summary, _, log = prebuilt.partition(":\n")
-            raise MissingToolchain(f"No build is possible: {summary}.", log)
-        return prebuilt
-
-    def prebuilt_for(self, extension: Extension, language: Language) -> Path:
-        if extension.is_project:
-            return Path()
-        prebuilt = self.prebuilt(extension.with_cuda)
-        if self._fast:
-            # In an image the folder may be read-only, and a build is only slower without it.
-            with suppress(OSError):
-                language.prebuild(prebuilt, extension)
-        return prebuilt
+        self._last_success: dict[object, float] = {}
 
     def build(
-        self, extension: Extension, language: Language, prebuilt: Path, seconds: float
-    ) -> tuple[Outcome, bool]:
-        """The outcome, and whether it came from the cache. Raises TimeoutError."""
+        self, extension: Extension, language: Language, seconds: float, anew: bool = False
+    ) -> Delivery:
+        """Raises TimeoutError, or MissingToolchain if the failure is not the answer's."""
+        prebuilt = self._prebuilt_for(extension, language)
         key = self._key(extension, language, prebuilt)
-        if outcome := self.recall(key):
-            return outcome, True
-        outcome = self._compile(extension, language, prebuilt, time.monotonic() + seconds)
-        if _is_machine_trouble(outcome):
-            raise CompilerStopped(outcome.log[-300:])
-        self.keep(key, outcome)
-        return outcome, False
+        if not anew and (outcome := self.recall(key)):
+            return Delivery(outcome, key, prebuilt, is_cached=True)
+        try:
+            attempt = self._compile(extension, language, self._fast, seconds)
+        except TimeoutError:
+            self._require_control(controls.BARE, language, "stock")
+            raise
+        route, in_doubt = attempt.outcome.route, False
+        if not attempt.outcome.library:
+            is_vouched_for = attempt.blames_a_line and self.has_succeeded(_kind(extension, route))
+            if extension.is_project:
+                in_doubt = not is_vouched_for
+            else:
+                control = controls.BARE if is_vouched_for else self._control(extension, route)
+                self._require_control(control, language, route)
+                if not attempt.blames_a_line:
+                    # A tool may have been killed, or a file of this one build damaged.
+                    attempt = self._compile(extension, language, self._fast, seconds)
+        if attempt.outcome.library or (attempt.blames_a_line and not in_doubt):
+            self.keep(key, attempt.outcome)
+        elif attempt.was_killed and not attempt.blames_a_line:
+            stopped = CompileError("The system killed the compiler.", attempt.outcome.log[-4000:])
+            stopped.killed_from_outside = True
+            raise stopped
+        return Delivery(attempt.outcome, key, prebuilt, seconds=attempt.seconds, in_doubt=in_doubt)
 
-    def require_target(self, architecture: str, language: Language, prebuilt: Path) -> None:
-        """A toolkit or a torch that is older than the GPU fails every answer alike."""
-        empty = Extension("empty", {"empty.cu": ""}, with_cuda=True, cuda_arch_list=architecture)
-        outcome, _ = self.build(empty, language, prebuilt, _PROBE_SECONDS)
-        if not outcome.library:
-            self.forget(empty, language, prebuilt)
-            reason = outcome.log.strip().partition("\n")[0]
-            raise MissingToolchain(f"Nothing builds for architecture {architecture} here: {reason}")
+    def note_success(self, kind: object) -> None:
+        self._last_success[kind] = time.monotonic()
+
+    def has_succeeded(self, kind: object) -> bool:
+        """Whether a build of this kind has, within the last minute."""
+        return time.monotonic() - self._last_success.get(kind, -math.inf) < _VOUCHING_SECONDS
 
     def recall(self, key: str) -> Outcome | None:
         return self._cache.get(key)
 
     def keep(self, key: str, outcome: Outcome) -> None:
-        if not _is_machine_trouble(outcome):
-            self._cache.put(key, outcome)
+        self._cache.put(key, outcome)
 
-    def forget(self, extension: Extension, language: Language, prebuilt: Path) -> None:
-        self._cache.remove(self._key(extension, language, prebuilt))
+    def forget(self, key: str) -> None:
+        self._cache.remove(key)
 
     def jit_key(self, *sources_and_toolchain: object) -> str:
         return self._cache.key(
@@ -112,34 +121,47 @@ class BuildService:
         """Files opened by --allow-read can change, so such builds serve only this harness."""
         return self._session if self._spawner.allow_read else ""
 
+    def _prebuilt_for(self, extension: Extension, language: Language) -> Path:
+        if extension.is_project:
+            return Path()
+        prebuilt = self._headers.folder(extension.with_cuda)
+        if self._fast:
+            # In an image the folder may be read-only, and a build is only slower without it.
+            with suppress(OSError):
+                language.prebuild(prebuilt, extension)
+        return prebuilt
+
+    def _control(self, extension: Extension, route: str) -> Extension:
+        return controls.control(route, extension.with_cuda, extension.with_sycl, self._architecture)
+
+    def _require_control(self, control: Extension, language: Language, route: str) -> None:
+        try:
+            outcome = self._compile(control, language, route == "fast", _CONTROL_SECONDS).outcome
+        except TimeoutError:
+            outcome = Outcome(b"", "The compiler does not finish.", route)
+        if not outcome.library or outcome.route != route:
+            target = f" for architecture {self._architecture}" if control.with_cuda else ""
+            reason = first_error(outcome.log or f"Not by the {route} route.", {}, "")
+            raise MissingToolchain(f"Nothing builds{target} here: {reason}", outcome.log[-4000:])
+
     def _compile(
-        self, extension: Extension, language: Language, prebuilt: Path, deadline: float
-    ) -> Outcome:
-        with self._spawner.scratch() as scratch, self._spawner.spawn(ROLE, Path(scratch)) as child:
-            self._compilers.add(child)
-            has_spare_cores = 2 * len(self._compilers) <= len(self._spawner.cores)
-            try:
-                order = Compile(
-                    extension=extension,
-                    language=language.name,
-                    prebuilt=str(prebuilt),
-                    fast=self._fast,
-                    parallel=has_spare_cores,
-                )
-                child.send(order)
-                reply = order.accept(child.receive(deadline))
-            except Crash as crash:
-                if crash.killed_from_outside:
-                    raise CompilerStopped(crash.message) from None
-                message = f"The build did not finish. {crash.message}"
-                raise Verdict(Status.BUILD_FAILED, message, child.output()) from None
-            finally:
-                self._compilers.remove(child)
-            return Outcome(reply.blob, reply.log, reply.route)
+        self, extension: Extension, language: Language, fast: bool, seconds: float
+    ) -> Attempt:
+        """A build during which the prebuilt headers stayed whole."""
+        for _ in range(_MAX_DISTURBED_BUILDS):
+            prebuilt = self._prebuilt_for(extension, language)
+            before = None if extension.is_project else stamp(prebuilt)
+            attempt = self._compilers.run(extension, language, prebuilt, fast, seconds)
+            if before is None or (is_intact(prebuilt) and stamp(prebuilt) == before):
+                if attempt.outcome.library and extension is not controls.BARE:
+                    self.note_success(_kind(extension, attempt.outcome.route))
+                return attempt
+        raise MissingToolchain(f"Something keeps changing the prebuilt headers in {prebuilt}.")
 
 
-def _is_machine_trouble(outcome: Outcome) -> bool:
-    return not outcome.library and any(words in outcome.log for words in _MACHINE_TROUBLE)
+def _kind(extension: Extension, route: str) -> object:
+    """Builds of one kind use the same compilers and headers."""
+    return route, extension.is_project, extension.with_cuda, extension.with_sycl
 
 
 @cache
@@ -148,19 +170,3 @@ def _digest(package: str) -> str:
     files = sorted((Path(__file__).parents[2] / package).rglob("*"))
     sources = (path for path in files if path.suffix in (".py", ".h", ".hpp"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
-def run_compiler(channel: Channel, spawn: Spawn) -> None:
-    """The life of a compiler process."""
-    if spawn.sandbox:
-        policy.confine_calls()
-    order, workdir = channel.expect(Compile), Path(spawn.scratch)
-    if order.extension.is_project:
-        built = LANGUAGES[order.language].compile(order.extension, workdir)
-    else:
-        built = compile_extension(
-            order.extension, workdir, Path(order.prebuilt), order.fast, order.parallel
-        )
-    log = built.log[:_MAX_LOG_CHARACTERS].replace(f"{workdir}/", "")
-    library = built.library.read_bytes() if built.library else b""
-    channel.send(order.answer(Compiled(library, "" if library else log, built.route)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from functools import partial
@@ -32,6 +33,10 @@ def toolkit_home() -> Path | None:
         if Path(home, "bin/nvcc").exists() and Path(home, "include/cuda_runtime.h").exists():
             return Path(home)
     return None
+
+
+def _version(architecture: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", architecture)]
 
 
 class CudaDevice(Device):
@@ -166,8 +171,12 @@ class Cuda(Platform):
             raise UserError(f"Cannot open the GPU: {str(error).splitlines()[0]}") from error
 
     def architecture(self, device: Device | None) -> str:
-        found = device.capability if isinstance(device, CudaDevice) else DEFAULT_ARCHITECTURE
-        return os.environ.get("TORCH_CUDA_ARCH_LIST") or found
+        if isinstance(device, CudaDevice):
+            return device.capability
+        # NVIDIA's containers list every GPU that their torch supports, and an answer is for one.
+        listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "").replace(";", " ").split()
+        usual = [entry for entry in listed if entry.startswith(DEFAULT_ARCHITECTURE)]
+        return max(usual or listed, key=_version, default=DEFAULT_ARCHITECTURE)
 
     def device_paths(self) -> list[Path]:
         return [*Path("/dev").glob("nvidia*"), checks.WSL_DEVICE]

@@ -1,4 +1,4 @@
-"""Feeds jobs to harnesses as they have room, and replaces a harness that dies."""
+"""Feeds jobs to harnesses as they have room, replaces one that dies, and drops a failed device."""
 
 import json
 import queue
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from kbctl.common import terminal
 from kbctl.scheduling.executors.base import Take
 from kbharness.errors import UserError
 from kbharness.formats.job import Job, Settings
@@ -42,7 +43,8 @@ class _Worker:
     room: int = 0
     jobs: dict[Key, Job] = field(default_factory=dict)
     on_trial: Key | None = None
-    heard: float = field(default_factory=time.monotonic)
+    # Seconds for which we have waited to hear from it.
+    silence: float = 0.0
 
 
 class Pool:
@@ -56,6 +58,9 @@ class Pool:
         self._events: queue.SimpleQueue[tuple[_Worker, str, Any] | None] = queue.SimpleQueue()
         # Jobs already taken from the queue for a harness that is still starting.
         self._waiting: deque[Job] = deque()
+        # For each device that was given up, by its position, the reason.
+        self._reasons: dict[int, str] = {}
+        self._told: set[int] = set()
 
     @property
     def ready_devices(self) -> int:
@@ -67,16 +72,19 @@ class Pool:
 
     def step(self, take: Take) -> Iterator[Record]:
         self._feed(take)
-        for worker in self._workers:
-            if worker.jobs and time.monotonic() - worker.heard > MAX_SILENCE_SECONDS:
-                yield from self._replace(worker)
-                return
+        wait, start = MAX_SILENCE_SECONDS / 60, time.monotonic()
         try:
-            event = self._events.get(timeout=MAX_SILENCE_SECONDS / 60)
+            event = self._events.get(timeout=wait)
         except queue.Empty:
-            return
+            event = None
+        for worker in self._workers:
+            # Anything beyond the wait is time for which this process was suspended.
+            is_awaited = worker.jobs or not worker.room
+            worker.silence += min(time.monotonic() - start, wait) if is_awaited else 0
         if event and event[0] in self._workers:
             yield from self._handle(*event)
+        for worker in [one for one in self._workers if one.silence > MAX_SILENCE_SECONDS]:
+            yield from self._replace(worker)
 
     def wake(self) -> None:
         self._events.put(None)
@@ -89,7 +97,10 @@ class Pool:
             self._workers.pop().harness.stop()
 
     def _start(self, launch: Callable[[], Harness], fruitless: int) -> None:
-        worker = _Worker(launch, launch(), fruitless)
+        try:
+            worker = _Worker(launch, launch(), fruitless)
+        except UserError as error:
+            return self._give_up(launch, str(error))
         self._workers.append(worker)
         worker.harness.send(self._settings.to_json())
         threading.Thread(target=self._listen, args=(worker,), daemon=True).start()
@@ -104,6 +115,8 @@ class Pool:
             self._events.put((worker, "ended", None))
 
     def _feed(self, take: Take) -> None:
+        while self._unstarted and self._waiting and not self._workers:
+            self._start(self._unstarted.popleft(), fruitless=0)
         while self._unstarted and (job := take()):
             self._waiting.append(job)
             self._start(self._unstarted.popleft(), fruitless=0)
@@ -111,16 +124,15 @@ class Pool:
             if not (job := self._waiting.popleft() if self._waiting else take()):
                 return
             worker = min(free, key=lambda worker: len(worker.jobs))
-            if not worker.jobs:
-                worker.heard = time.monotonic()
             worker.jobs[job.key] = job
             worker.harness.send(job.to_json())
 
     def _handle(self, worker: _Worker, kind: str, value: Any) -> Iterator[Record]:
-        worker.heard = time.monotonic()
+        worker.silence = 0.0
         if kind == "error":
-            raise UserError(value)
-        if kind == "ready":
+            self._dismiss(worker)
+            self._give_up(worker.launch, value)
+        elif kind == "ready":
             worker.room = _JOBS_PER_BUILDER * value["builders"] + _SPARE_JOBS
         elif kind == "trial":
             worker.on_trial = Key.of(value)
@@ -128,20 +140,35 @@ class Pool:
             record = Record.from_dict(value)
             del worker.jobs[record.key]
             worker.fruitless = 0
+            self._tell()
             yield record
         else:
             yield from self._replace(worker)
 
     def _replace(self, worker: _Worker) -> Iterator[Record]:
-        self._workers.remove(worker)
-        ending = worker.harness.stop()
-        fruitless = worker.fruitless + 1
-        if worker.on_trial in worker.jobs:
-            job = worker.jobs.pop(worker.on_trial)
-            fruitless = 0
-            yield job.record(self._settings, Status.UNJUDGED, f"The harness died. {ending}")
-        self._waiting.extendleft(reversed(worker.jobs.values()))
-        if fruitless <= _MAX_FRUITLESS_STARTS:
+        on_trial = worker.jobs.pop(worker.on_trial, None) if worker.on_trial else None
+        ending = self._dismiss(worker)
+        if on_trial:
+            yield on_trial.record(self._settings, Status.UNJUDGED, f"The harness died. {ending}")
+        if (fruitless := 0 if on_trial else worker.fruitless + 1) <= _MAX_FRUITLESS_STARTS:
             self._start(worker.launch, fruitless)
-        elif not self._workers:
-            raise UserError(f"The harness keeps failing to start. {ending}")
+        else:
+            self._give_up(worker.launch, f"The harness keeps failing to start. {ending}")
+
+    def _dismiss(self, worker: _Worker) -> str:
+        """Stop a harness and take back its jobs. Returns how it ended."""
+        self._workers.remove(worker)
+        self._waiting.extendleft(reversed(worker.jobs.values()))
+        return worker.harness.stop()
+
+    def _give_up(self, launch: Callable[[], Harness], reason: str) -> None:
+        """Go on with the other devices. Raises UserError if there are none."""
+        if not (self._workers or self._unstarted):
+            raise UserError(reason)
+        self._reasons[self._launchers.index(launch)] = reason
+
+    def _tell(self) -> None:
+        """Only once another device has judged is it clear that the trouble was that device's."""
+        for device in sorted(self._reasons.keys() - self._told):
+            terminal.note(f"Going on without device {device}: {self._reasons[device]}")
+            self._told.add(device)

@@ -3,11 +3,11 @@
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 
 from kbctl.scheduling.executors.base import Workload
+from kbharness.sandbox.host import kill_session
 
 _LOG_TAIL_BYTES = 2000
 
@@ -19,7 +19,8 @@ class HarnessProcess:
         command = [sys.executable, "-P", "-m", "kbharness", "--platform", workload.platform]
         command += ["--languages", ",".join(workload.languages), "--parent", str(os.getpid())]
         command += ["--cores", ",".join(map(str, cores))]
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        # In memory, so that a harness can be replaced after the temporary folder has been removed.
+        self._log = os.fdopen(os.memfd_create("harness log"), "w+b")
         self._process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -51,6 +52,7 @@ class HarnessProcess:
         except subprocess.TimeoutExpired:
             self._process.kill()
             code = self._process.wait()
+        kill_session(self._process.pid)
         with self._log:
             self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             return (
