@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from support import job, judge
@@ -10,6 +11,7 @@ from support import job, judge
 from kbctl.generation.prompts import examples
 from kbctl.generation.prompts.strategies import Prompter, find_strategy
 from kbharness.errors import UserError
+from kbharness.formats.key import Form
 from kbharness.formats.record import Status
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
@@ -37,6 +39,20 @@ def test_the_examples_pass(language):
 
     verdicts = {name: (record.status, record.message) for name, record in records.items()}
     assert verdicts == dict.fromkeys(names, (Status.PASSED, ""))
+
+
+@pytest.mark.parametrize("language", ["cpp", "triton", "cuda"])
+def test_the_example_for_other_forms_passes_in_them(language):
+    platform = "cuda" if language == "cuda" else "cpu"
+    if not PLATFORMS[platform].devices():
+        pytest.skip(f"needs a device for {language}")
+    form = Form(precision="fp16", backward=True)
+    shown = examples.example_in_form(form, language)
+    made = job("example", shown.source, shown.answer, language, platform)
+
+    record = judge([replace(made, key=replace(made.key, **form.to_dict()))])["example"]
+
+    assert (record.status, record.message) == (Status.PASSED, "")
 
 
 @pytest.mark.parametrize("name", examples.tasks())

@@ -143,9 +143,7 @@ class Record:
 
     @property
     def may_be_retried(self) -> bool:
-        return self.status is Status.UNJUDGED and not (
-            self.findings.left_out or self.findings.permanent
-        )
+        return self.status is Status.UNJUDGED and not self.findings.permanent
 
     @property
     def feedback(self) -> str:

@@ -98,7 +98,7 @@ class LeftOut(Verdict):
 
     @property
     def ruling(self) -> Ruling:
-        return Ruling(self.status, self.message, left_out=True)
+        return Ruling(self.status, self.message, left_out=True, permanent=True)
 
 
 GARBLED = Ruling(Status.RULE_BROKEN, "The candidate interfered with the harness's messages.")

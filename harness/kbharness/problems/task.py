@@ -12,10 +12,12 @@ from typing import Any, Self
 import torch
 
 from kbharness.formats.key import Form
+from kbharness.formats.verdict import LeftOut
 from kbharness.problems.sizes import VARIED_SIZES
 from kbharness.problems.tolerance import Tolerance
 from kbharness.problems.variants import gradients, precision
 from kbharness.problems.variants.groups import GetInputs, named_groups
+from kbharness.problems.variants.marks import may_mark_inputs
 from kbharness.problems.variants.shapes import varied_sizes, with_sizes
 
 # The file name that a task's lines have in a traceback.
@@ -30,8 +32,7 @@ class Variant:
     get_inputs: GetInputs
     # Its place among the task's variants.
     index: int = 0
-    # The task's own `atol` and `rtol`, and the rule that its suite publishes.
-    tolerance: Tolerance | None = None
+    # The rule that its suite publishes.
     published_tolerance: Tolerance | None = None
 
 
@@ -69,9 +70,8 @@ class Task:
 
     @cached_property
     def variants(self) -> list[Variant]:
-        stated = Tolerance.stated(self.names)
         return [
-            Variant(name, self._cast(draw), index, stated, Tolerance.published(self.names, index))
+            Variant(name, self._cast(draw), index, Tolerance.published(self.names, index))
             for index, (name, draw) in enumerate(self._input_makers())
         ]
 
@@ -79,7 +79,7 @@ class Task:
         """Give the reference or an answer, once constructed, the task's form."""
         if dtype := precision.DTYPES.get(self.form.precision):
             precision.cast_model(model, dtype, set(re.findall(r"\.(\w+)", self.source)))
-        if self.form.backward or gradients.may_mark_inputs(self.source):
+        if self.form.backward or may_mark_inputs(self.source):
             return gradients.Differentiated(model)
         return model
 
@@ -89,6 +89,8 @@ class Task:
             return
         yield "task", self.names["get_inputs"]
         if self.form.shapes == "varied" and self.shape_seed is not None:
+            if VARIED_SIZES not in self.names:
+                raise LeftOut(f"It defines no {VARIED_SIZES} for --shapes varied to draw from.")
             for name, sizes in varied_sizes(self.names[VARIED_SIZES], self.names, self.shape_seed):
                 resized = _run(with_sizes(self.source, sizes), ModuleType("task"))
                 values = ", ".join(f"{size}={value}" for size, value in sizes.items())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from kbharness.formats.record import text_hash
+from kbharness.problems.suites.kernelbook import as_task
 
 MAX_TASK_BYTES = 256 * 2**10
 CATEGORY = "sent"
@@ -30,8 +31,8 @@ class SentTask:
 def read(text: str, entry_point: str | None) -> SentTask:
     source = text.removeprefix("\ufeff").replace("\r\n", "\n")
     flaw = _flaw(source, entry_point or "Model")
-    if entry_point not in (None, "Model"):
-        source += f"\n\nModel = {entry_point}\n"
+    if entry_point and entry_point != "Model":
+        source = as_task(source, entry_point)
     return SentTask(f"{CATEGORY}-{text_hash(source)[:12]}", source, flaw)
 
 
@@ -42,5 +43,6 @@ def _flaw(source: str, class_name: str) -> str | None:
         ast.parse(source, _FILE_NAME)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return f"The task is not valid Python: {error}."
-    missing = [name for name in (class_name, *_FUNCTIONS) if not re.search(rf"\b{name}\b", source)]
+    functions = _FUNCTIONS[1:] if "get_input_groups" in source else _FUNCTIONS
+    missing = [name for name in (class_name, *functions) if not re.search(rf"\b{name}\b", source)]
     return f"The task lacks {', '.join(missing)}." if missing else None

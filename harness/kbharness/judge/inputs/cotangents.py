@@ -12,6 +12,7 @@ from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
 from kbharness.problems.task import Task, Variant
 from kbharness.problems.variants import gradients
+from kbharness.problems.variants.marks import may_mark_inputs
 
 # Takes a draw and its seed, and returns the inputs of the call.
 Completion = Callable[[list[Any], int], list[Any]]
@@ -23,7 +24,7 @@ def completion(
     """None for a forward pass alone. Calls of `model` inside `aside()` must leave no trace."""
     if not isinstance(model, gradients.Differentiated):
         return None
-    marked = _marked_inputs(variant, device) if gradients.may_mark_inputs(task.source) else []
+    marked = _marked_inputs(variant, device) if may_mark_inputs(task.source) else []
     if not (marked or task.form.backward):
         return None
     requests = gradients.Requests(model, marked)

@@ -12,6 +12,7 @@ from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.reference import Reference
 from kbharness.judge.timing.pairs import Pairs
 from kbharness.judge.trial import Outcome, Trial
+from kbharness.problems.tolerance import Tolerance
 
 _DRAWS, _WARM_UP_CALLS, _TIMED_CALLS = 5, 3, 100
 
@@ -68,7 +69,7 @@ def _compare(trial: Trial, actual: Any, expected: Any, tally: Tally) -> None:
     pairs = list(paired(actual, expected, "output"))
     gaps = [measure(got, wanted, chunk) for _, got, wanted in pairs]
     tally.note_errors(gaps, is_task_draw=True)
-    rule = trial.variant.published_tolerance or trial.variant.tolerance
+    rule = trial.variant.published_tolerance or Tolerance.stated(trial.task.names)
     for (path, got, wanted), gap in zip(pairs, gaps, strict=True):
         if rule and not trial.settings.overrides_tolerance:
             worst = beyond_tolerance(got, wanted, rule, chunk)

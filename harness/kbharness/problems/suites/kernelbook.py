@@ -1,5 +1,6 @@
 """KernelBook's rows, from a JSON, JSON-lines or Parquet file."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -11,9 +12,9 @@ _COLUMN = b"python_code"
 # A column's name is in the first row of JSON, and in the footer of Parquet.
 _PEEKED_BYTES = 2**20
 
-_ADAPTER = """
-
-Model = {entry_point}
+# A `get_init_inputs` in KernelBook's style returns a list of arguments and a dict of keywords.
+_RETURNS_KEYWORDS = re.compile(r"def get_init_inputs\(\):\s+return \[\[.*?\],\s*\{", re.DOTALL)
+_KEYWORDS = """
 _get_arguments = get_init_inputs
 
 
@@ -34,8 +35,12 @@ class Row(msgspec.Struct, frozen=True):
     uuid: int | str | None = None
 
     def source(self) -> str:
-        code = self.python_code.replace("\r\n", "\n").rstrip("\n")
-        return code + "\n" + _ADAPTER.format(entry_point=self.entry_point)
+        return as_task(self.python_code.replace("\r\n", "\n"), self.entry_point)
+
+
+def as_task(code: str, entry_point: str) -> str:
+    """A module whose class has another name than `Model`, as a task."""
+    return f"{code}\n\nModel = {entry_point}\n" + _KEYWORDS * bool(_RETURNS_KEYWORDS.search(code))
 
 
 def rows_in(path: Path) -> dict[str, Row]:

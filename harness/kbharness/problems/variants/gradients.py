@@ -4,8 +4,6 @@ The judge appends a request to each call's inputs. It holds the cotangents, so t
 outside the timed call and cross to the candidate like any other input.
 """
 
-import ast
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -20,7 +18,6 @@ from kbharness.sandbox.packing import Unpackable
 
 FORWARD = "forward"
 GRADIENT_OF = "gradient of "
-_ASKS_FOR_GRADIENTS = re.compile(r"\b(requires_grad_?|Parameter|Variable)\b")
 
 
 class Request(TypedDict):
@@ -37,14 +34,6 @@ class Request(TypedDict):
 
 class NoGradient(Unpackable):
     """A model's output cannot be differentiated."""
-
-
-def may_mark_inputs(source: str) -> bool:
-    """Whether the task's inputs might require gradients, which only drawing them can confirm."""
-    if not _ASKS_FOR_GRADIENTS.search(source):
-        return False
-    outside = (node for node in ast.parse(source).body if not isinstance(node, ast.ClassDef))
-    return any(_ASKS_FOR_GRADIENTS.search(ast.unparse(node)) for node in outside)
 
 
 class Differentiated(torch.nn.Module):

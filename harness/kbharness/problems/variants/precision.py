@@ -9,16 +9,12 @@ from kbharness.compat.tensors import map_tensors, module_attributes
 
 # The default, fp32, casts nothing: a task that is written in bfloat16 stays in it.
 DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16}
+HALF_TYPES = tuple(DTYPES.values())
 
 
 def is_castable(tensor: torch.Tensor) -> bool:
     """Types of one byte hold quantised values, whose type is part of the task."""
     return tensor.is_floating_point() and tensor.itemsize > 1
-
-
-def is_narrow(dtype: torch.dtype) -> bool:
-    """Whether it is a floating type of 16 bits or fewer."""
-    return dtype.is_floating_point and dtype.itemsize <= 2
 
 
 def cast(nested: Any, dtype: torch.dtype) -> Any:

@@ -1,7 +1,7 @@
 """Turns a task into a prompt, by a built-in template, a user's template or an entry point."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -16,6 +16,7 @@ from kbharness.formats.job import Settings
 from kbharness.formats.key import Form
 from kbharness.formats.record import text_hash
 from kbharness.problems.readers import TaskFile
+from kbharness.problems.variants.marks import may_mark_inputs
 
 BUILT_IN = ("zero_shot", "add_shot", "selected_shot")
 ENTRY_POINTS = "kbctl.prompts"
@@ -44,16 +45,18 @@ class Prompter:
     form: Form = field(default_factory=Form)
 
     def first(self, task: TaskFile, language: str, size: str) -> str:
+        source = task.in_form(self.form).source(size)
+        form = replace(self.form, backward=self.form.backward or may_mark_inputs(source))
         variables = {
             "name": task.name,
             "category": task.category,
-            "source": task.in_form(self.form).source(size),
+            "source": source,
             "language": language,
             "device": self.device,
             "protocol": self.protocol,
             "tolerance": self.tolerance,
-            **self.form.to_dict(),
-            "example": partial(examples.example, language),
+            **form.to_dict(),
+            "example": partial(examples.example_in_form, form, language),
             "nearest": examples.nearest(task.category),
         }
         try:
