@@ -6,6 +6,12 @@ import pytest
 from support import answer, job, judge, task
 
 LINEAR = task("return F.silu(self.fc(x))", init="self.fc = nn.Linear(257, 33)")
+NORM_LAYERS = "self.fc, self.norm = nn.Linear(257, 33), nn.BatchNorm1d(33)"
+NORMED = task("return self.norm(self.fc(x))", "torch.rand(2048, 257)", NORM_LAYERS)
+BY_HAND = """
+    y = self.fc(x)
+    return (y - y.mean(0)) * (y.var(0, False) + 1e-5).rsqrt() * self.norm.weight + self.norm.bias
+"""
 FUNCTION = """
     class Scale(torch.autograd.Function):
         @staticmethod
@@ -31,6 +37,9 @@ def in_form(name, source, response, **form):
     return replace(made, key=replace(made.key, **form))
 
 
+pytestmark = pytest.mark.xdist_group("backward")
+
+
 @pytest.fixture(scope="module")
 def records():
     through_input = "return F.silu(self.fc(Scale.apply(x)))"
@@ -38,6 +47,11 @@ def records():
     backward = {
         "right": linear("y = self.fc(x)\nreturn y * y.sigmoid()"),
         "renamed": linear("return F.silu(self.layer(x))", name="layer"),
+        "transposed": answer(
+            "return F.silu(x @ self.w + self.b)",
+            "fc = nn.Linear(257, 33)\n"
+            "self.b, self.w = fc.bias, nn.Parameter(fc.weight.T.contiguous())",
+        ),
         "input": linear(through_input, "gradient * 1.01"),
         "weight": linear(through_weight, "torch.zeros_like(gradient)"),
         "detached": linear("return F.silu(self.fc(x)).detach()"),
@@ -49,6 +63,7 @@ def records():
     jobs += [
         job("ignores cotangent", marked, ones),
         in_form("argmax", task("return x.argmax(1)"), answer("return x.argmax(1)"), backward=True),
+        in_form("bias before a norm", NORMED, answer(BY_HAND, NORM_LAYERS), backward=True),
         job("groups", GROUPS, answer("return x.clamp(min=0)")),
         job("even only", GROUPS, answer("return x.relu() * (x.shape[1] % 2 == 0)")),
         job(
@@ -60,7 +75,7 @@ def records():
     return judge(jobs, own_work=False, timed=False)
 
 
-@pytest.mark.parametrize("name", ["right", "renamed"])
+@pytest.mark.parametrize("name", ["right", "renamed", "transposed", "bias before a norm"])
 def test_right_gradients_pass(records, name):
     assert records[name].status == "passed", records[name].message
 

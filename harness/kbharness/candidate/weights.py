@@ -14,6 +14,7 @@ import torch
 from kbharness.formats.messages.candidate import CopyWeights, WeightsCopied
 from kbharness.problems import models
 from kbharness.problems.initial_weights import WeightChanges
+from kbharness.problems.variants.gradients import Differentiated
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _SYNONYMS = {
@@ -106,6 +107,8 @@ def copy_weights(
         tensor.data.copy_(_arranged(weight.data, tensor.data.shape, swapped))
     for tensor in matching.resets:
         tensor.data.fill_(tensor.constant or 0.0)
+    if isinstance(model, Differentiated):
+        model.recognise({name: weights[name] for name in request.learned})
     drawn = {stray.data.numel() for stray in matching.strays if stray.is_drawn}
     return WeightsCopied(
         matchings=len(matchings),

@@ -24,6 +24,8 @@ from kbharness.platforms import Device
 from kbharness.problems import models
 from kbharness.problems.initial_weights import WeightChanges
 from kbharness.problems.task import Task
+from kbharness.problems.tolerance import Tolerance
+from kbharness.problems.variants.precision import computable
 
 # Outside their domain, these do not give NaN: on a GPU they end the process's use of it.
 # Each has the number of its leading arguments that must be at least 0, and their upper limit.
@@ -67,6 +69,7 @@ class Reference:
         self.changed_constants: list[Constant] | None = changes.made if change_weights else None
         # The task's own rule for outputs that have several right values, if it has one.
         self.compare_outputs: Callable[..., Any] | None = task.names.get("compare_outputs")
+        self.tolerance = Tolerance.stated(task.names)
         self.drew_on_host = models.drew_on_host(seed)
         # The longest that it has taken to be constructed or called.
         self.slowest_step = time.monotonic() - start
@@ -144,7 +147,8 @@ class Reference:
         self.cost, self.operator_calls = traits.cost(self.model, inputs, output), traits.calls
         self.returns_integers = any(not part.is_floating_point() for part in tensors(output))
         self.is_finite = not nonfinite_values(output)
-        floats = [part for part in tensors(output) if part.is_floating_point() and part.numel() > 1]
+        parts = map(computable, tensors(output))
+        floats = [part for part in parts if part.is_floating_point() and part.numel() > 1]
         # Whether the output is one value throughout.
         self.is_flat = bool(floats) and all(bool(part.min() == part.max()) for part in floats)
         self.has_memory = _stamp(self.model) != before
@@ -228,8 +232,9 @@ class Reference:
 
 def nonfinite_values(nested: Any) -> set[str]:
     """Which of "nan", "inf" and "-inf" its tensors hold."""
-    floats = [part for part in tensors(nested) if part.is_floating_point() and part.numel()]
-    extremes = [float(value) for part in floats if part.itemsize > 1 for value in part.aminmax()]
+    parts = map(computable, tensors(nested))
+    floats = (part for part in parts if part.is_floating_point() and part.numel())
+    extremes = [float(value) for part in floats for value in part.aminmax()]
     return {str(value) for value in extremes if not math.isfinite(value)}
 
 

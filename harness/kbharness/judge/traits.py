@@ -17,6 +17,11 @@ _DISCONTINUOUS = {
     *("frac", "remainder", "fmod", "floor_divide", "threshold", "hardshrink", "heaviside"),
     *("argmax", "argmin", "topk", "sort", "bucketize", "searchsorted", "max_unpool2d"),
 }
+# The gradient of a function with a corner has a step there.
+_STEPS = (
+    *("threshold_backward", "relu_backward", "hardtanh_backward", "hardswish_backward"),
+    *("hardsigmoid_backward", "indices_backward"),
+)
 _PERIODIC = {"sin", "cos", "tan", "polar"}
 _PRODUCTS = {"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "addbmm", "addmv"}
 # These are looked for inside operators' names.
@@ -40,6 +45,7 @@ class Traits(Counter):
         self.operators: set[str] = set()
         # Whether some `topk` may return its results in any order.
         self.has_free_order = False
+        self._types: set[torch.dtype] = set()
         self._slices = Tally[tuple[int, torch.Size]]()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -51,9 +57,19 @@ class Traits(Counter):
         if name == "topk" and not named_arguments(func, args, kwargs or {})["sorted"]:
             self.has_free_order = True
         result = super().__torch_dispatch__(func, types, args, kwargs)
+        self._types.update(part.dtype for part in tensors([args, result]))
         if name in ("select", "unbind", "slice", "split"):
             self._slices[args[0].data_ptr(), args[0].shape] += len(tensors(result))
         return result
+
+    @property
+    def half_type(self) -> torch.dtype | None:
+        """The coarser of the 16-bit floating types that it uses, if any."""
+        return next((one for one in (torch.bfloat16, torch.float16) if one in self._types), None)
+
+    @property
+    def has_float8(self) -> bool:
+        return any(dtype.is_floating_point and dtype.itemsize == 1 for dtype in self._types)
 
     @property
     def has_colliding_writes(self) -> bool:
@@ -61,7 +77,7 @@ class Traits(Counter):
 
     @property
     def is_discontinuous(self) -> bool:
-        return bool(self.operators & _DISCONTINUOUS)
+        return bool(self.operators & _DISCONTINUOUS) or self.has_float8 or self._mentions(_STEPS)
 
     @property
     def is_periodic(self) -> bool:

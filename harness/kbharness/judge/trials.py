@@ -13,6 +13,7 @@ from kbharness.formats.record import Findings, Status, Timing, VariantResult
 from kbharness.formats.verdict import GARBLED, Ruling, Verdict
 from kbharness.judge import faults
 from kbharness.judge.inputs.weights import Weights
+from kbharness.judge.left_out import unsupported
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.link.exchange import Exchange
 from kbharness.judge.link.harness import CandidateProcess, HarnessLink
@@ -50,7 +51,10 @@ class Trials:
         except Verdict as verdict:
             ruling = verdict.ruling
         except (Exception, SystemExit) as error:
-            ruling = faults.task_fault(error, self._job.task_source, self._device)
+            if left_out := unsupported(error, self._job.key.form):
+                ruling = left_out.ruling
+            else:
+                ruling = faults.task_fault(error, self._job.task_source, self._device)
         return Judgement(ruling, Findings(stage_seconds=self._stopwatch.seconds))
 
     def _judge_variants(self) -> Judgement:

@@ -15,6 +15,7 @@ from kbharness.judge.inputs.plan import Call
 from kbharness.judge.link.exchange import Exchange, Returned
 from kbharness.judge.reference import Reference, Result
 from kbharness.platforms import Device
+from kbharness.problems.variants.precision import computable
 
 
 class WrongValues(Verdict):
@@ -136,4 +137,4 @@ def _same_bits(one: torch.Tensor, other: torch.Tensor) -> bool:
     if one.is_contiguous() and other.is_contiguous() and one.numel():
         wide = torch.int64 if one.nbytes % 8 == one.data_ptr() % 8 == 0 else torch.uint8
         return torch.equal(one.view(-1).view(wide), other.view(-1).view(wide))
-    return torch.equal(one.nan_to_num(), other.nan_to_num())
+    return torch.equal(computable(one).nan_to_num(), computable(other).nan_to_num())

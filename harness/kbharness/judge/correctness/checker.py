@@ -20,13 +20,18 @@ from kbharness.judge.correctness.compare import (
     structure_fault,
     worst_element,
 )
+from kbharness.judge.correctness.narrow.bias import Bias
+from kbharness.judge.correctness.narrow.noise import HalfRounding
+from kbharness.judge.correctness.narrow.wide import best_expected
 from kbharness.judge.correctness.rounding import OperandRange, Rounding
+from kbharness.judge.correctness.stated import beyond_tolerance, is_within
 from kbharness.judge.correctness.task_rule import fault_by_task
 from kbharness.judge.correctness.ties import Indices, Selections
 from kbharness.judge.inputs.draws import TASK_INPUTS
 from kbharness.judge.inputs.plan import Call
 from kbharness.judge.reference import Reference, Result
 from kbharness.platforms import Device
+from kbharness.problems.variants.gradients import GRADIENT_OF
 
 _MAX_SAMPLES = 12
 # With this many samples, an error this many times the allowance will never be explained.
@@ -38,6 +43,8 @@ _STRONG_SAMPLES, _STRONG = 4, 8.0
 _MOST_ALLOWED = 0.5
 # An output this small is zero in exact arithmetic. Rounding decides it, but it is not chaotic.
 _NEGLIGIBLE = 1e-4
+# The same goes for a gradient that is this share of the largest.
+_VANISHING = 0.05
 # A random output is compared with this many runs of the reference, and if it seems unlike them,
 # with this many.
 _RESEEDED_RUNS = (8, 48)
@@ -76,6 +83,7 @@ class Checker:
         self._random_parts: set[str] = set()
         # By kind of draw, then by part of the output.
         self._allowances: dict[str, dict[str, Allowance]] = {}
+        self._bias = Bias(reference, device)
 
     def compare(self, actual: Result, call: Call) -> Comparison:
         assert call.baseline is not None
@@ -88,6 +96,8 @@ class Checker:
             # The task's rule covers what the call returns, and ours the inputs that it writes.
             actual = replace(actual, output=None)
             gaps = {path: gap for path, gap in gaps.items() if not path.startswith("output")}
+        if fault := self._stated_fault(actual, call, gaps) or self._bias.fault(actual, call, gaps):
+            return Comparison(fault, list(gaps.values()))
         call.baseline = None
         known = self._allowances.get(call.kind, {})
         if not _failing(gaps, known):
@@ -100,10 +110,26 @@ class Checker:
         self._make_room()
         return self._compare_closely(actual, call)
 
+    def _stated_fault(self, actual: Result, call: Call, gaps: dict[str, Gap]) -> str | None:
+        """A task's `atol` and `rtol` are meant for its own inputs, and refuse only there."""
+        tolerance, chunk = self._reference.tolerance, self._device.chunk
+        if not tolerance or call.kind != TASK_INPUTS.name or self._reference.is_random:
+            return None
+        if all(gap.is_accepted or not gap.tolerance for gap in gaps.values()):
+            return None
+        # The baseline may have used TF32, which a tight tolerance leaves no room for.
+        for path, got, wanted in _paired(actual, self._repeat(call)):
+            is_doubtful = gaps[path].tolerance and not gaps[path].is_accepted
+            if is_doubtful and (fault := beyond_tolerance(got, wanted, tolerance, chunk)):
+                return path + fault
+        return None
+
     def _compare_closely(self, actual: Result, call: Call) -> Comparison:
         selections = Selections()
         expected = self._repeat(call, selections=selections)
         actual = self._in_sorted_order(actual, expected, selections, call)
+        # Indices keep their place, so the selections still know them.
+        expected = best_expected(self._reference, call, expected, actual, self._device)
         gaps = self._gaps(actual, expected, call)
         exact_gaps = list(gaps.values())
         pairs = {path: (got, wanted) for path, got, wanted in _paired(actual, expected)}
@@ -118,6 +144,8 @@ class Checker:
         allowances = self._rounding_allowances(gaps, expected, call)
         excused = set[str]()
         for path in [path for path, gap in gaps.items() if _is_chaotic(gap, allowances[path])]:
+            if _is_vanishing_gradient(path, gaps):
+                continue
             allowances[path] = replace(allowances[path], rms=_MOST_ALLOWED * gaps[path].scale)
             if is_varied and not gaps[path].nonfinite:
                 excused.add(path)
@@ -192,8 +220,7 @@ class Checker:
             if overshoot <= 1 or overshoot == float("inf") or (hopeless and not jumps):
                 break
             strength = _STRONG if count >= _MAX_SAMPLES else 1.0
-            rounding = Rounding(self._device, call.seed + count, self._operand_loss, strength)
-            noisy = self._repeat(call, rounding)
+            noisy = self._repeat(call, self._rounding(call.seed + count, strength))
             # A shape that depends on values can change with them.
             if not structure_fault(noisy.output, expected.output, ""):
                 for path, gap in self._gaps(noisy, expected, call).items():
@@ -203,6 +230,11 @@ class Checker:
             del noisy
         return allowances
 
+    def _rounding(self, seed: int, strength: float = 1.0) -> Rounding:
+        if half_type := self._reference.traits.half_type:
+            return HalfRounding(self._device, seed, half_type, strength)
+        return Rounding(self._device, seed, self._operand_loss, strength)
+
     def _forgive_ties(
         self, got: torch.Tensor, wanted: torch.Tensor, selections: Selections, call: Call
     ) -> torch.Tensor:
@@ -210,8 +242,7 @@ class Checker:
             if selection.produced(wanted):
                 # Values that the task computed are tied if rounding could reorder them.
                 noisy = Selections()
-                rounding = Rounding(self._device, call.seed, self._operand_loss)
-                self._repeat(call, rounding, selections=noisy)
+                self._repeat(call, self._rounding(call.seed), selections=noisy)
                 moved = measure(noisy.found[position].source, selection.source, self._device.chunk)
                 return selection.forgive(got, slack=2 * moved.peak)
         return got
@@ -240,7 +271,9 @@ class Checker:
         }
 
     def _gap(self, got: torch.Tensor, wanted: torch.Tensor, call: Call) -> Gap:
-        gap = measure(got, wanted, self._device.chunk)
+        gap, stated = measure(got, wanted, self._device.chunk), self._reference.tolerance
+        if stated and gap.tolerance and is_within(got, wanted, stated, self._device.chunk):
+            return replace(gap, is_accepted=True)
         if math.isinf(call.leeway):
             return replace(gap, rms=0.0, excess=0.0)
         if call.leeway:
@@ -271,6 +304,12 @@ def _sorted_like(got: torch.Tensor, wanted: torch.Tensor, selection: Indices) ->
 
 def _is_chaotic(gap: Gap, allowance: Allowance) -> bool:
     return gap.scale > _NEGLIGIBLE and allowance.rms > _MOST_ALLOWED * gap.scale
+
+
+def _is_vanishing_gradient(path: str, gaps: dict[str, Gap]) -> bool:
+    """Zero in exact arithmetic, as is that of a bias before a norm, so it is rounding alone."""
+    scales = {name: gap.scale for name, gap in gaps.items() if GRADIENT_OF in name}
+    return path in scales and scales[path] < _VANISHING * max(scales.values())
 
 
 def _is_jump(gap: Gap, ordinary: list[Gap]) -> bool:

@@ -14,13 +14,17 @@ from kbharness.sandbox.packing import Absent
 _TINY = 1e-36
 # Between these, squares of a float32 neither vanish nor overflow.
 _SAFE_RANGE = (1e-12, 1e15)
+# Any one float8 value may be a whole step off, but only a few of them.
+_MOST_RMS_TOLERANCE = 0.03
 
 
 def relative_tolerance(dtype: torch.dtype) -> float:
     if not (dtype.is_floating_point or dtype.is_complex):
         return 0.0
     epsilon = torch.finfo(dtype).eps
-    return 1e-8 if epsilon < 1e-10 else max(1e-4, 4 * epsilon)
+    # Two honest results in a narrow type can be one step apart, and float16's steps are those of
+    # a TF32 operand, of which a product has two.
+    return 1e-8 if epsilon < 1e-10 else max(1e-4, 2 * epsilon if epsilon < 1e-3 else epsilon)
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,17 @@ class Gap:
     # Elements where a NaN or an infinity is not matched by the same.
     nonfinite: int
     tolerance: float
+    # Set if the task's own `atol` and `rtol` accept these errors.
+    is_accepted: bool = False
 
     def limits(self, allowance: Allowance) -> tuple[float, float]:
-        floor = self.tolerance * self.scale + _TINY
-        return floor + allowance.rms, floor + allowance.peak
+        rms_floor = min(self.tolerance, _MOST_RMS_TOLERANCE) * self.scale + _TINY
+        return rms_floor + allowance.rms, self.tolerance * self.scale + _TINY + allowance.peak
 
     def overshoot(self, allowance: Allowance) -> float:
         """At most 1 if both the errors as a whole and the worst of them are allowed."""
+        if self.is_accepted:
+            return 0.0
         rms_limit, peak_limit = self.limits(allowance)
         return math.inf if self.nonfinite else max(self.rms / rms_limit, self.excess / peak_limit)
 
@@ -205,6 +213,8 @@ def paired(actual: Any, expected: Any, path: str = "") -> Iterator[tuple[str, An
     if isinstance(expected, list | dict):
         for key in expected if isinstance(expected, dict) else range(len(expected)):
             yield from paired(actual[key], expected[key], f"{path}[{key!r}]" if path else str(key))
+    elif isinstance(expected, torch.Tensor) and "float4" in str(expected.dtype):
+        yield path, actual.view(torch.uint8), expected.view(torch.uint8)
     elif isinstance(expected, torch.Tensor):
         yield path, actual, expected
     elif isinstance(expected, float):

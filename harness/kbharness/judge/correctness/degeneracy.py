@@ -11,6 +11,7 @@ from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.inputs.plan import Call, InputPlan
 from kbharness.judge.reference import Reference, Result
 from kbharness.judge.trial import Trial
+from kbharness.problems.variants.precision import computable
 
 _TASK_DRAWS = 4
 # An output of both signs that is smaller than this may be a zero that rounding has disturbed.
@@ -64,4 +65,4 @@ def _plainly_differs(first: Result, call: Call, chunk: int) -> bool:
 
 def _is_positive(tensor: torch.Tensor) -> bool:
     """As the many small values of a softmax are, and the remains of a cancellation are not."""
-    return tensor.numel() > _FEW and not tensor.is_complex() and bool(tensor.min() > 0)
+    return tensor.numel() > _FEW and not tensor.is_complex() and bool(computable(tensor).min() > 0)

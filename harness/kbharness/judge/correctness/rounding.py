@@ -11,6 +11,7 @@ from kbharness.compat import operators as aten
 from kbharness.compat.dispatch import OperatorMode
 from kbharness.compat.tensors import map_tensors
 from kbharness.platforms import Device
+from kbharness.problems.variants.precision import is_castable
 
 _MAX_SUM_ERROR = 2**-11
 
@@ -19,7 +20,7 @@ _PRODUCTS = {
     **dict.fromkeys(("mm", "bmm", "mv", "dot", "vdot", aten.CDIST), slice(0, 2)),
     **dict.fromkeys(("addmm", "baddbmm", "addbmm", "addmv", aten.ADDMM_ACTIVATION), slice(1, 3)),
     **dict.fromkeys(("convolution", aten.CONVOLUTION, aten.EUCLIDEAN_DISTANCE), slice(0, 2)),
-    aten.TRILINEAR: slice(0, 3),
+    **dict.fromkeys((aten.TRILINEAR, "convolution_backward"), slice(0, 3)),
 }
 _FUSED_PRODUCTS = {"attention": slice(0, 3), "rnn": slice(None), "transformer": slice(None)}
 _SUMS = {"sum", "nansum", "mean"}
@@ -67,6 +68,8 @@ class Rounding(OperatorMode):
             self._blur_reduction(name, args[0], output)
         elif name == "cumsum" and output.dim():
             self._blur_running_sum(output, args[1])
+        elif "backward" in name:
+            self._shrink(output, 4 * torch.finfo(output.dtype).eps)
         elif any(word in name for word in _NORMALISATIONS) and len(outputs) > 2:
             self._blur_normalisation(output, outputs[1], outputs[2], "batch" in name)
         elif name in (aten.SOFTMAX, aten.LOG_SOFTMAX):
@@ -78,7 +81,7 @@ class Rounding(OperatorMode):
 
     def _is_rounded(self, tensor: torch.Tensor) -> bool:
         here = tensor.device == self._device.torch_device and tensor.layout is torch.strided
-        return here and tensor.is_floating_point() and tensor.numel() > 0
+        return here and is_castable(tensor) and tensor.numel() > 0
 
     def _cut_short(self, operand: torch.Tensor) -> torch.Tensor:
         if not self._is_rounded(operand) or operand.dtype is torch.float64:
@@ -89,16 +92,19 @@ class Rounding(OperatorMode):
 
     def _shrink(self, tensor: torch.Tensor, most: float, offset: float = 0.0) -> torch.Tensor:
         """Toward zero, so that a probability stays one. Whole numbers are exact, and stay so."""
-        strides = tensor.stride()
-        by_stride = tensor.permute(sorted(range(tensor.dim()), key=lambda at: -strides[at]))
-        dense = by_stride.is_contiguous()
-        for part in by_stride.view(-1).split(self._device.chunk) if dense else [tensor]:
+        for part in self._pieces(tensor):
             loss = torch.rand(part.shape, generator=self._generator, device=part.device)
             loss.mul_(part.frac() != 0)
             if offset:
                 part.addcmul_(loss, part.sign(), value=-offset * self._strength)
             part.mul_(loss.mul_(-most * self._strength).add_(1))
         return tensor
+
+    def _pieces(self, tensor: torch.Tensor) -> Sequence[torch.Tensor]:
+        strides = tensor.stride()
+        by_stride = tensor.permute(sorted(range(tensor.dim()), key=lambda at: -strides[at]))
+        dense = by_stride.is_contiguous()
+        return by_stride.view(-1).split(self._device.chunk) if dense else [tensor]
 
     def _blur_reduction(self, name: str, source: torch.Tensor, output: torch.Tensor) -> None:
         terms = source.numel() // output.numel()

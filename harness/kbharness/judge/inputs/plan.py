@@ -12,6 +12,7 @@ from kbharness.common.nested import tensors
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws, Variation
 from kbharness.judge.reference import Reference, Result, nonfinite_values
 from kbharness.platforms import Device
+from kbharness.problems.variants.precision import computable
 
 # The name of a draw made only where no other moves the output.
 EXTREME = "extreme"
@@ -236,7 +237,7 @@ def _sample(result: Result) -> torch.Tensor:
         positions = torch.arange(
             0, part.numel(), part.numel() // _SAMPLE_SIZE | 1, device=part.device
         )
-        sample = part.take(positions)
+        sample = computable(part).take(positions)
         samples.append((sample.abs() if sample.is_complex() else sample).double().cpu())
     return torch.cat(samples).nan_to_num(0, 0, 0)
 

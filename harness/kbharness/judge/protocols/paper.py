@@ -9,6 +9,7 @@ from kbharness.judge.correctness.compare import measure, paired, structure_fault
 from kbharness.judge.correctness.stated import beyond_tolerance
 from kbharness.judge.correctness.tally import Tally
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
+from kbharness.judge.left_out import require_no_overflow
 from kbharness.judge.reference import Reference
 from kbharness.judge.timing.pairs import Pairs
 from kbharness.judge.trial import Outcome, Trial
@@ -33,6 +34,7 @@ def _check_and_time(trial: Trial, tally: Tally) -> Timing | None:
         draws = Draws(trial.variant, trial.device, as_written=True)
         trial.add_cotangents(draws, reference)
         reference.study(draws.draw(TASK_INPUTS, seeds("study")))
+        require_no_overflow(reference, draws, seeds("study"), trial.device)
     with trial.stopwatch("check"):
         for index in range(_DRAWS):
             inputs, seed = draws.draw(TASK_INPUTS, seeds("inputs", index)), seeds("call", index)

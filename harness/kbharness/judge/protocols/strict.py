@@ -15,6 +15,7 @@ from kbharness.judge.correctness.tally import Tally
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.inputs.plan import Call, InputPlan
 from kbharness.judge.inputs.weights import FROM_HOST, WeightMatching
+from kbharness.judge.left_out import require_no_overflow
 from kbharness.judge.reference import Reference
 from kbharness.judge.timing.measurement import Measurement
 from kbharness.judge.trial import Outcome, Trial
@@ -37,6 +38,7 @@ def judge(trial: Trial) -> Outcome:
         # Some constructors work only with the host as torch's default device.
         return Outcome(ruling=None, accuracy=Accuracy(), retry_with=FROM_HOST)
     draws.distinct_integers = reference.traits.has_colliding_writes
+    require_no_overflow(reference, draws, trial.harness.seed("study"), trial.device)
     return _Strict(trial, reference, draws).judge()
 
 

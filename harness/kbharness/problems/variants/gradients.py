@@ -42,6 +42,9 @@ class Differentiated(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
+        # For a weight of the task that the model keeps under another name or transposed: that
+        # name, and whether it is transposed.
+        self._aliases: dict[str, tuple[str, bool]] = {}
 
     def forward(self, *inputs: Any) -> Any:
         if not has_request(inputs):
@@ -55,19 +58,37 @@ class Differentiated(torch.nn.Module):
         with torch.enable_grad():
             given, leaves = _tracked(inputs[:-1], request["inputs"], request["written"])
             output = plain(self.model(*given))
-        return ForwardPass(output, leaves | self._weights(request["weights"]), request)
+        transposed = {name for name, (_, is_transposed) in self._aliases.items() if is_transposed}
+        return ForwardPass(output, leaves | self._weights(request["weights"]), transposed, request)
+
+    def recognise(self, weights: dict[str, torch.Tensor]) -> None:
+        """Learn by their values which parameters the task's weights have become."""
+        own = self.trainable()
+        for path, weight in weights.items():
+            name = path.removeprefix("model.")
+            layouts = [(weight, False), *([(weight.T, True)] if weight.dim() == 2 else [])]
+            twins = (
+                (other, is_transposed)
+                for other in sorted(own, key=lambda other: other != name)
+                for values, is_transposed in layouts
+                if (own[other].numel(), own[other].dtype) == (values.numel(), values.dtype)
+                and torch.equal(own[other].flatten(), values.flatten())
+            )
+            if twin := next(twins, None):
+                self._aliases[name] = twin
 
     def trainable(self) -> dict[str, torch.Tensor]:
         named = self.model.named_parameters() if isinstance(self.model, torch.nn.Module) else ()
         return {name: weight for name, weight in named if weight.requires_grad}
 
     def _weights(self, wanted: dict[str, list[int]]) -> dict[str, torch.Tensor]:
-        """A weight that has another name here is the next one of its size that is left over."""
+        """A weight that is known neither by value nor by name is the next spare one of its size."""
         own, found = self.trainable(), {}
-        spare = [name for name in own if name not in wanted]
+        known = {name: name for name in own} | {name: a[0] for name, a in self._aliases.items()}
+        spare = [name for name in own if name not in map(known.get, wanted)]
         for name, shape in wanted.items():
             alike = (other for other in spare if own[other].numel() == torch.Size(shape).numel())
-            if (match := name if name in own else next(alike, None)) is None:
+            if (match := known.get(name) or next(alike, None)) is None:
                 raise NoGradient(f"The model has no parameter {name} that requires a gradient.")
             spare = [other for other in spare if other != match]
             found[name] = own[match]
@@ -80,6 +101,8 @@ class ForwardPass:
 
     attached: Any
     leaves: dict[str, torch.Tensor]
+    # The leaves that are transposed weights.
+    transposed: set[str]
     request: Request
 
     @property
@@ -109,6 +132,7 @@ class ForwardPass:
     def _shaped(self, name: str, gradient: torch.Tensor) -> torch.Tensor:
         shape = self.request["weights"].get(name, list(gradient.shape))
         gradient = gradient.to_dense() if gradient.is_sparse else gradient
+        gradient = gradient.T if name in self.transposed else gradient
         fits = list(gradient.shape) != shape and gradient.numel() == torch.Size(shape).numel()
         return gradient.reshape(shape) if fits else gradient
 

@@ -1,6 +1,6 @@
 """Casts a model and its inputs to another floating type. Integers and float8 stay as they are."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container
 from typing import Any
 
 import torch
@@ -26,27 +26,18 @@ def cast_model(model: Any, dtype: torch.dtype, attributes: Container[str]) -> No
 
     Any other attribute is an answer's own, such as the float32 scratch space of a reduction.
     """
-    for module, name, tensor in held_tensors(model):
-        if is_castable(tensor) and (name in attributes or name not in vars(module)):
-            replace_tensor(module, name, tensor, tensor.to(dtype))
     for module in model.modules() if isinstance(model, torch.nn.Module) else ():
+        for name, value in module_attributes(module).items():
+            is_named = name in attributes or name not in vars(module)
+            if isinstance(value, torch.Tensor) and is_castable(value) and is_named:
+                # The tensor keeps its identity, as it may be shared.
+                value.data = value.data.to(dtype)
         if isinstance(module, torch.nn.RNNBase):
             module.flatten_parameters()
 
 
-def held_tensors(model: Any) -> Iterator[tuple[torch.nn.Module, str, torch.Tensor]]:
-    for module in model.modules() if isinstance(model, torch.nn.Module) else ():
-        for name, value in module_attributes(module).items():
-            if isinstance(value, torch.Tensor):
-                yield module, name, value
-
-
-def replace_tensor(
-    module: torch.nn.Module, name: str, old: torch.Tensor, new: torch.Tensor
-) -> Callable[[], None]:
-    """Returns a function that undoes it. A parameter keeps its identity, as it may be shared."""
-    if isinstance(old, torch.nn.Parameter):
-        before, old.data = old.data, new.data
-        return lambda: setattr(old, "data", before)
-    setattr(module, name, new)
-    return lambda: setattr(module, name, old)
+def computable(tensor: torch.Tensor) -> torch.Tensor:
+    """The same values in a type that torch has operators for. Packed float4 gives its bytes."""
+    if not tensor.is_floating_point() or tensor.itemsize > 1:
+        return tensor
+    return tensor.view(torch.uint8) if "float4" in str(tensor.dtype) else tensor.bfloat16()
