@@ -70,8 +70,26 @@ def test_a_later_turn_sees_the_feedback_and_resumes_after_a_failed_request(
     assert [row["pass@1"] for row in scores(cli, out, "--by", "turn")] == [0, 1, 1]
     assert [row["pass@1"] for row in scores(cli, out)] == [0]
     assert (cli(*words).exit_code, len(server.requests), len(records(out))) == (0, 4, 3)
-    with pytest.raises(UserError, match="its samples is 1, not 2"):
-        cli(*words, "--samples", 2)
+
+
+def test_a_sweep_gains_samples_turns_tasks_and_models(cli, server, out):
+    def sweep(models, tasks, samples, turns):
+        counts = ("--samples", samples, "--turns", turns)
+        return cli("sweep", "--models", models, "--tasks", tasks, *counts, "--out", out)
+
+    sweep("a", "relu", 1, 1)
+    first = records(out)
+    sweep("a", "relu,tanh", 2, 2)
+    sweep("b", "tanh", 1, 1)
+
+    assert records(out)[:1] == first
+    assert len(records(out)) == len(server.requests) == 9
+    assert [
+        (row["model"], row["turn"], row["tasks"], row["missing"], row["unjudged"])
+        for row in scores(cli, out, "--by", "turn")
+    ] == [("a", 1, 2, 0, 0), ("a", 2, 2, 0, 0), ("b", 1, 1, 0, 0)]
+    with pytest.raises(UserError, match="a would have 2 samples for tanh and 3 for other"):
+        sweep("a", "relu", 3, 1)
 
 
 def test_a_request_that_failed_in_generate_is_not_scored_by_a_later_sweep(

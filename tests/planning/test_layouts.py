@@ -1,5 +1,8 @@
 """Each folder layout, from files to the keys of a plan."""
 
+import json
+import os
+
 import pytest
 from support import task
 
@@ -93,8 +96,92 @@ def test_the_copies_in_a_run_read_as_the_originals(tmp_path, kernelbench):
         (["m/cudda/relu/0.txt"], "Did you mean cuda"),
         (["m/cuda/relu/0.txt", "m/cuda/relu/0.md"], "same sample"),
         (["level_1_problem_1_sample_0_kernel.py"], "--task-dir"),
+        (["out/relu.cu", "notes.txt"], "such as out/relu.cu. Expected <model>/<language>"),
     ],
 )
 def test_mistakes(tmp_path, names, words):
     with pytest.raises(UserError, match=words):
-        keys(folder(tmp_path, dict.fromkeys(names, "x")), "task")
+        keys(folder(tmp_path, {name: name for name in names}), "task")
+
+
+def plan(root, platform="cuda", **selection):
+    return plan_sweep(root, SweepSelection(platforms=[platform], **selection))
+
+
+def test_names_as_people_save_them_are_read_and_the_rest_are_named(tmp_path):
+    names = ["0.md", "0.md.txt", "1.MD", "sample_2.md", "3.md.txt", "Sample-04.py", "final.md"]
+    stated = {"Size": "small", "top-p": 0.9, "temprature": 1}
+    files = {f"m/CUDA/relu/{name}": "x" for name in [*names, "0.json"]}
+    folder(tmp_path, files | {"m/cuda/rellu/0.md": "x", "Settings.JSON": json.dumps(stated)})
+
+    found = keys(tmp_path, "sample size top_p", tasks=["activation"])
+    notes = " ".join(plan(tmp_path, tasks=["activation"]).skipped)
+
+    assert found == [(sample, "small", 0.9) for sample in range(5)]
+    assert all(name in notes for name in ("0.md.txt", "final.md", "temprature", "rellu"))
+    assert "0.json" not in notes
+
+
+def test_folders_nested_too_deeply(tmp_path):
+    os.makedirs(tmp_path / ("a/" * 110))
+
+    with pytest.raises(UserError, match="nested over 100 deep"):
+        plan(tmp_path)
+
+
+@pytest.mark.parametrize("part", [".", "m", "m/level_1"])
+def test_a_folder_for_each_level(tmp_path, kernelbench, part):
+    root = folder(tmp_path / "runs", {"m/level_1/problem_10.py": CUDA})
+
+    assert keys(root / part, "model task", task_dir=kernelbench) == [("m", "10_Tensor")]
+
+
+def test_a_model_is_scored_on_the_whole_of_each_level_that_it_answered(tmp_path, kernelbench):
+    files = {"a/level_1/problem_1.py": CUDA, "b/level_2/problem_1.py": CUDA}
+
+    found = plan(folder(tmp_path / "runs", files), task_dir=kernelbench)
+
+    assert found.scopes == {"a": ["10_Tensor", "1_Square"], "b": ["1_Conv"]}
+
+
+def rows(path, *lines):
+    path.write_text("\r\n".join(map(json.dumps, lines)) + "\r\n\r\n", encoding="utf-8-sig")
+    return path
+
+
+def test_json_lines(tmp_path):
+    row = {"model": "org/m", "task": "relu", "response": "import triton\r\n# \ud800"}
+    path = rows(
+        tmp_path / "answers.jsonl",
+        row | {"reward": 1},
+        row | {"Sample": "0", "language": "triton"},
+        row | {"response": CUDA, "task": "activation/tanh"},
+        row | {"response": None, "language": "cpp"},
+    )
+    found, run = plan(path, "cpu"), Run(tmp_path / "run")
+    run.begin(found, new_settings())
+
+    assert [(c.key.task, c.key.language, c.key.sample) for c in found.candidates] == [
+        ("relu", "triton", 1),
+        ("relu", "triton", 0),
+        ("tanh", "triton", 0),
+        ("relu", "cpp", 0),
+    ]
+    assert found.skipped == ["Ignoring 1 column: reward."]
+    assert run.responses().keys() == {one.response_hash for one in found.candidates}
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"model": "m", "task": "relu"}, "line 2: .*missing required field `response`"),
+        ({"model": "m", "task": "rellu", "response": ""}, "line 2: Unknown task"),
+        ({"model": "m", "task": "relu", "response": "", "sample": 0}, "are the same sample"),
+        ([], "line 2: it is not an object"),
+    ],
+)
+def test_a_bad_row_is_named(tmp_path, row, cause):
+    first = {"model": "m", "task": "relu", "response": "", "sample": 0}
+
+    with pytest.raises(UserError, match=cause):
+        plan(rows(tmp_path / "answers.jsonl", first, row))

@@ -101,8 +101,9 @@ def test_tasks(follow):
 def test_reports(follow, tmp_path):
     shutil.copytree(STORED_DEMO, tmp_path / "results/demo")
 
-    table, latex, comparison, exported = follow("reports.md")
+    table, latex, comparison, exported, shown, best = follow("reports.md")
 
+    assert "build_failed" in shown and "kernels/test_relu.py" in best
     assert "SpeedUp_2@1" in table
     assert r"\begin{tabular}" in latex
     assert "Only B solves: mse_loss, relu, softmax." in comparison

@@ -34,6 +34,8 @@ def _record(run, key, category, settings, text, outcome):
         timed_calls=10,
     )
     if "response" in outcome:
+        run.task_path(key.task, key.size).parent.mkdir(parents=True, exist_ok=True)
+        run.task_path(key.task, key.size).write_text(f"# The task {key.task}")
         path = run.responses_folder / "model" / key.language / key.task / f"{key.sample}.txt"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
@@ -43,7 +45,7 @@ def _record(run, key, category, settings, text, outcome):
         protocol=settings.protocol,
         status=status,
         message=message,
-        task_hash=key.task,
+        task_hash=text_hash(f"# The task {key.task}"),
         candidate_hash=text_hash(text),
         timing=timing,
         findings=Findings(**found),

@@ -88,3 +88,25 @@ def test_an_export_keeps_sampling_settings_apart(make_run, cli, tmp_path):
 
     folders = sorted(path.name for path in (tmp_path / "out").iterdir())
     assert folders == ["m_cuda_0.9_level1", "m_cuda_1.0_level1"]
+
+
+def test_kernelbenchs_script_gets_every_baseline_and_its_own_tolerance(make_run, cli, tmp_path):
+    loose = {"speedup": 3.0, "allclose_tolerance": 1e-3}
+    run = make_run({"level1/1_a": [2.0], "level1/2_b": [loose], "level1/3_c": []})
+
+    cli("export", run, "--format", "kernelbench", "--out", tmp_path / "out")
+
+    baselines, found = (
+        json.loads(path.read_text()) for path in sorted(tmp_path.glob("out/*/*.json"))
+    )
+    assert [one["mean"] for one in baselines["level1"].values()] == [1, 1, -1]
+    assert [samples[0]["correctness"] for samples in found.values()] == [True, False]
+
+
+@pytest.mark.parametrize("project", ["kernelbench", "multikernelbench"])
+def test_a_build_only_export_makes_no_claim_of_correctness(make_run, cli, tmp_path, project):
+    run = make_run({"level1/1_a": ["built"]}, build_only=True)
+
+    written = cli("export", run, "--format", project, "--out", tmp_path / "out").splitlines()
+
+    assert '"correctness": null' in (tmp_path / written[-1]).read_text()

@@ -159,3 +159,30 @@ def test_a_run_without_a_first_turn_is_reported_by_turn(make_run, rows):
     with pytest.raises(UserError, match="--by turn"):
         rows(run)
     assert [row["pass@1"] for row in rows(run, "--by", "turn")] == [1]
+
+
+def test_fast_p_is_kernelbenchs_for_each_level(make_run, rows, cli):
+    loose = {"speedup": 3.0, "allclose_tolerance": 1e-3}
+    level = {"level1/1_a": [2.0], "level1/2_b": [0.5], "level1/3_c": [loose], "level1/4_d": []}
+    run = make_run(level | {"level1/5_e": [2.0], "level2/1_f": [WRONG]}, degenerate=["5_e"])
+    half = make_run(({"precision": "fp16"}, level))
+
+    first, second = rows(run, "--by", "level")
+
+    assert (first["fast_0"], first["fast_1"], first["answered"]) == (0.6, 0.4, 4)
+    assert (first["published_pass@1"], second["fast_0"]) == (0.5, 0)
+    assert rows(half)[0]["fast_1"] == 0.5
+    assert all(text in cli("report", run) for text in ("Level", "4 of 5", "5 of 6 tasks answered"))
+    assert "fast_1" not in rows(make_run({"a": [2.0]}))[0]
+
+
+def test_the_folders_of_one_model_are_reported_as_one(make_run, rows):
+    run = make_run(
+        ({"model": "m_l1"}, {"level1/a": [2.0]}), ({"model": "m_l2"}, {"level2/b": [WRONG]})
+    )
+
+    (row,) = rows(run, "--merge", "m=m_l*")
+
+    assert (row["model"], row["tasks"], row["pass@1"], row["missing"]) == ("m", 2, 0.5, 0)
+    with pytest.raises(UserError, match="Unknown model"):
+        rows(run, "--merge", "m=n*")

@@ -102,3 +102,20 @@ def test_only_timings_whose_intervals_are_apart_are_reported():
     assert [row["model"] for row in found.timings] == ["far"]
     assert "2x (1.9 to 2.1) -> 1.5x (1.4 to 1.6)" in drift.describe(found)
     assert found.environment == [{"platform": "cpu", "what": "driver", "was": ["1"], "now": ["2"]}]
+
+
+def test_a_part_of_a_shared_run_is_judged_again(run, tmp_path):
+    secret, shared = (
+        json.loads((run / "manifest.json").read_text())["settings"]["secret"],
+        tmp_path / "shared",
+    )
+    assert kbctl("export", run, "--format", "shared", "--out", shared).returncode == 0
+
+    done = kbctl("reproduce", shared, "--tasks", "ti*", "--status", "no_code")
+
+    assert not [p for p in shared.rglob("*") if p.is_file() and secret in p.read_text()]
+    assert samples.records(shared) == samples.records(run)
+    assert (done.returncode, "0 of 1 verdicts changed" in done.stdout) == (0, True), done.stderr
+    assert [row["sample"] for row in samples.records(tmp_path / "shared-rerun-1")] == [2]
+    assert json.loads((tmp_path / "shared-rerun-1/manifest.json").read_text())["settings"]["secret"]
+    assert "Did you mean no_code" in kbctl("reproduce", run, "--status", "nocode").stderr

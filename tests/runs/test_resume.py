@@ -34,3 +34,21 @@ def test_a_manifest_cannot_loosen_the_sandbox_of_its_rerun(tmp_path):
 
     assert (settings.sandbox, settings.allow_read) == (True, ())
     assert settings.secret == manifest["settings"]["secret"]
+
+
+def test_a_run_gains_answers_but_never_a_changed_one(tmp_path):
+    run, too_long = tmp_path / "run", samples.RIGHT + "#" * 2**20
+    assert kbctl(*samples.sweep_arguments(tmp_path, [samples.NO_CODE], "cpp")).returncode == 0
+    first = samples.records(run)
+
+    grown = kbctl(*samples.sweep_arguments(tmp_path, [samples.NO_CODE, too_long], "cpp"))
+    manifest = (run / "manifest.json").read_text()
+    changed = kbctl(*samples.sweep_arguments(tmp_path, ["Another answer."], "cpp"))
+
+    assert grown.returncode == 0, grown.stderr
+    kept, added = samples.records(run)
+    assert ([kept], added["status"]) == (first, "no_code")
+    assert "over the limit of 1 MB" in added["message"]
+    assert Run(run).manifest().groups[0]["samples"] == 2
+    assert "another answer of model to tiny as sample 0" in changed.stderr
+    assert (run / "manifest.json").read_text() == manifest

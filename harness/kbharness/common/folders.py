@@ -8,6 +8,7 @@ from kbharness.errors import UserError
 
 # What marks a folder as a run.
 MANIFEST_FILE, RESPONSES_FOLDER = "manifest.json", "responses"
+_MAX_DEPTH = 100
 
 
 def require_folder(folder: Path, kind: str) -> None:
@@ -33,6 +34,9 @@ def visible_files(root: Path) -> Iterator[tuple[Path, str]]:
 
 
 def _walk(folder: Path, prefix: str, links: frozenset[Path]) -> Iterator[tuple[Path, str]]:
+    if prefix.count("/") > _MAX_DEPTH:
+        top = folder.parents[_MAX_DEPTH - 1]
+        raise UserError(f"The folders under {top} are nested over {_MAX_DEPTH} deep.")
     with os.scandir(folder) as listing:
         entries = {entry.name: entry for entry in listing if not entry.name.startswith(".")}
     if prefix and MANIFEST_FILE in entries and RESPONSES_FOLDER in entries:

@@ -24,6 +24,7 @@ class Triton(Language):
     name = "triton"
     platforms = ("cuda",)
     emulated_on = ("cpu",)
+    emulator_variables = (("TRITON_INTERPRET", "1"),)
     marker = r"(?m)^[ \t]*(import|from)\s+triton\b|@triton\."
     precedence = 2
     compiles_at_launch = True
@@ -52,7 +53,7 @@ class Triton(Language):
             host.pretend("meta", session.architecture)
             internals.use_absent_gpu(host.capability(session.architecture), tunes=True)
         elif session.emulated:
-            os.environ["TRITON_INTERPRET"] = "1"
+            os.environ.update(self.emulator_variables)
             internals.wrap_interpreted_launches(lambda run: _reported(session, _guarded(run)))
             internals.mend_loop_bounds()
             host.pretend("cpu", session.architecture)

@@ -11,7 +11,6 @@ from kbharness.errors import UserError
 from kbharness.formats.record import well_formed
 from kbharness.problems.readers import TaskFile
 
-TOO_LONG = "The response is over the limit of 1 MB."
 MAX_NAME_CHARACTERS = 200
 
 

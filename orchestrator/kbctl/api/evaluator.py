@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from kbctl.api import sent_tasks
-from kbctl.api.answers import TOO_LONG, Answer, is_too_long
+from kbctl.api.answers import Answer, is_too_long
 from kbctl.api.base import BaseEvaluator, Stopped
 from kbctl.api.ids import Ids
 from kbctl.api.pending import PendingRecord, settled
 from kbctl.common.settings import new_settings
 from kbctl.planning import catalog, language_detection
+from kbctl.planning.response import TOO_LONG
 from kbctl.scheduling.executors.base import Workload
 from kbctl.scheduling.executors.local import Local
 from kbctl.scheduling.queue import JobEvaluator, Retry

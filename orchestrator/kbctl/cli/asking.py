@@ -8,8 +8,8 @@ import typer
 
 from kbctl.cli import options
 from kbctl.common import terminal
-from kbctl.planning.layouts import stated_settings
 from kbctl.planning.plan import SweepSelection
+from kbctl.planning.stated import stated_settings
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
 from kbharness.formats.key import Form

@@ -10,7 +10,8 @@ import typer
 
 from kbctl.cli.commands import doctor, generate, images, prompt, tasks
 from kbctl.cli.commands.judging import evaluate, reproduce, serve, sweep
-from kbctl.cli.commands.reporting import compare, export, report
+from kbctl.cli.commands.reporting import compare, export, report, show
+from kbctl.cli.grouping import grouped
 from kbctl.common import terminal
 from kbharness.errors import UserError
 
@@ -22,10 +23,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("eval")(evaluate.command)
-app.command("sweep")(sweep.command)
+app.command("sweep", cls=grouped(sweep.HEADINGS))(sweep.command)
 app.command("generate")(generate.command)
 app.command("prompt")(prompt.command)
 app.command("report")(report.command)
+app.command("show")(show.command)
 app.command("compare")(compare.command)
 app.command("export")(export.command)
 app.command("reproduce")(reproduce.command)

@@ -9,7 +9,9 @@ from typing import Any
 from kbctl.generation.endpoint import Endpoint
 from kbctl.generation.parameters import SAMPLING, Parameters, without
 from kbctl.planning.details import for_the_model, read_details
-from kbctl.planning.layouts import SETTINGS_FILE, Response, folder_name, stated_settings
+from kbctl.planning.layouts import folder_name
+from kbctl.planning.response import Response
+from kbctl.planning.stated import SETTINGS_FILE, settings_path, stated_settings
 from kbharness.common.files import MAX_TEXT_BYTES, locked, write_atomically
 from kbharness.errors import UserError
 from kbharness.formats.key import Form
@@ -45,7 +47,9 @@ def claimed(folder: Path, settings: dict[str, Any], awaited: list[Response]) -> 
             stack.enter_context(locked(folder / ".lock", wait=False))
         except BlockingIOError:
             raise UserError(f"Another kbctl is generating into {folder}.") from None
-        _write_json(folder / SETTINGS_FILE, merged_settings(folder, settings))
+        _write_json(
+            settings_path(folder) or folder / SETTINGS_FILE, merged_settings(folder, settings)
+        )
         for response in awaited:
             if not response.path.exists():
                 response.path.parent.mkdir(parents=True, exist_ok=True)

@@ -38,7 +38,8 @@ def if_clear(marked: Language | None, offered: Collection[Language]) -> Language
 
 def canonical_name(folder: str) -> str:
     """The language whose responses a folder of this name holds."""
-    return next((language.name for language in LANGUAGES if folder in language.aliases), folder)
+    named = (one.name for one in LANGUAGES if folder.lower() in (one.name, *one.aliases))
+    return next(named, folder)
 
 
 def languages_on(platforms: Iterable[str]) -> list[Language]:

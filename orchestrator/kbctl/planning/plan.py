@@ -1,7 +1,7 @@
 """Matches responses with tasks, languages and platforms: the candidates of a sweep."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,14 +13,18 @@ from kbctl.planning.language_detection import (
     marked_language,
     require_pair,
 )
-from kbctl.planning.layouts import Problem, Response, find_responses, level_of, stated_settings
-from kbharness.common.files import read_text
+from kbctl.planning.layouts import level_of, read_folder, stem_of
+from kbctl.planning.response import Problem, Response
+from kbctl.planning.rows import read_rows
+from kbctl.planning.stated import SETTINGS, SETTINGS_FILE, stated_settings
 from kbharness.errors import UserError, unknown
 from kbharness.formats.key import FORM_FIELDS, Form, Key
 from kbharness.formats.record import text_hash
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS
 from kbharness.problems.readers import TaskFile
+
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +38,7 @@ class Candidate:
 
     @classmethod
     def of(cls, key: Key, response: Response) -> Self:
-        digest = "" if response.is_awaited else text_hash(read_text(response.path))
+        digest = "" if response.is_awaited else text_hash(response.text())
         return cls(key, response, digest)
 
 
@@ -42,14 +46,15 @@ class Candidate:
 class SweepPlan:
     """The tasks and candidates of a sweep, worked out before anything is judged."""
 
-    # The denominator of every score: the tasks asked for, or else those that any model answered.
     tasks: dict[str, TaskFile]
     candidates: list[Candidate]
-    # How many responses were left out, by reason.
-    skipped: Counter[str] = field(default_factory=Counter)
+    # Sentences that name whatever was found and left out.
+    skipped: list[str] = field(default_factory=list)
     # Where the responses were found, or else the settings with which the sweep generates them.
     source: Path | None = None
     generation: dict[str, Any] | None = None
+    # The tasks that each model is scored on, where those are not all of `tasks`.
+    scopes: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,44 +75,90 @@ class SweepSelection:
         return Form(**{name: stated[name] for name in FORM_FIELDS if name in stated} | self.form)
 
 
-def plan_sweep(folder: Path, selection: SweepSelection) -> SweepPlan:
+def plan_sweep(source: Path, selection: SweepSelection) -> SweepPlan:
+    """`source` is a folder of responses, or a JSON-lines file of them."""
     platforms = [PLATFORMS[name] for name in selection.platforms]
     languages = _languages(selection)
     known = catalog.available(selection.task_dir)
-    tasks = catalog.select(known, selection.tasks)
-    responses = find_responses(folder)
-    form = selection.form_for(folder)
-    tasks = {name: task.in_form(form) for name, task in tasks.items()}
-    problems = _numbered(known)
-    guesses = _guess_languages(responses, languages)
+    form = selection.form_for(source)
+    chosen = catalog.select(known, selection.tasks)
+    tasks = {name: task.in_form(form) for name, task in chosen.items()}
+    responses, skipped = _read(source, known)
+    by_name = _by_any_name(known)
+    guesses = _guess_languages(responses, languages, languages_on(selection.platforms))
     candidates: dict[Key, Candidate] = {}
-    skipped: Counter[str] = Counter()
+    left_out: dict[str, list[str]] = defaultdict(list)
     for response in responses:
-        language = canonical_name(response.language or guesses[response.path])
+        language = canonical_name(response.language or guesses[response.place])
         if language not in (wanted.name for wanted in languages):
-            if not selection.languages:
-                skipped[_why_not(language, selection.platforms)] += 1
+            if not (selection.languages and language in LANGUAGES):
+                left_out[_why_not(language, selection.platforms)].append(response.place)
             continue
-        task = _task_of(response, known, problems, selection)
+        if (task := _task_of(response, by_name, selection)) is None:
+            left_out["There is no such task."].append(response.place)
         if task is None or task.name not in tasks:
             continue
         for platform in platforms:
             if LANGUAGES[language].runs_on(platform.name):
                 size = catalog.size_for(task, platform, selection.size or response.size)
                 key = _key(response, task.name, size, platform.name, language, form)
-                if key in candidates:
-                    twin = candidates[key].response.path
-                    raise UserError(f"{twin} and {response.path} are the same sample. Keep one.")
-                candidates[key] = Candidate.of(key, response.written_in(language))
+                if twin := candidates.get(key):
+                    _require_same(twin.response, response)
+                    left_out["Each is a copy of another."].append(response.place)
+                    break
+                placed = replace(response, relative=response.relative or f"{stem_of(key)}.txt")
+                candidates[key] = Candidate.of(key, placed)
+    skipped += [f"Leaving out {_listed('response', at)}. {why}" for why, at in left_out.items()]
     if not candidates:
-        reasons = "".join(f" {count} left out: {reason}" for reason, count in skipped.items())
-        raise UserError(
-            f"No response under {folder} is for these tasks, languages and platforms.{reasons}"
-        )
-    if not selection.tasks:
-        answered = {key.task for key in candidates}
-        tasks = {name: task for name, task in tasks.items() if name in answered}
-    return SweepPlan(tasks, list(candidates.values()), skipped, source=folder)
+        lack = f"No response under {source} is for these tasks, languages and platforms."
+        raise UserError(" ".join([lack, *skipped]))
+    plan = SweepPlan(tasks, list(candidates.values()), skipped, source=source)
+    # What kbctl generated has a marker for every answer that was asked for and did not come.
+    return plan if selection.tasks else _narrowed(plan, "sizes" not in stated_settings(source))
+
+
+def _read(source: Path, tasks: dict[str, TaskFile]) -> tuple[list[Response], list[str]]:
+    """The responses, and sentences that name what else is there."""
+    if source.is_file() and source.suffix.lower() in (".jsonl", ".ndjson", ".json"):
+        responses, columns = read_rows(source)
+        return responses, [f"Ignoring {_listed('column', columns)}."] if columns else []
+    responses, others = read_folder(source)
+    task_files = {task.path.resolve() for task in tasks.values()} if others else set()
+    files = [str(path) for path in others if path.resolve() not in task_files]
+    keys = [name for name in stated_settings(source) if name not in SETTINGS]
+    notes = {
+        f"Leaving out {_listed('file', files)}. An answer has a name such as 0.txt.": files,
+        f"Ignoring {_listed('key', keys)}, in {SETTINGS_FILE}.": keys,
+    }
+    return responses, [note for note, names in notes.items() if names]
+
+
+def _listed(kind: str, names: list[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return f"{len(names)} {kind}{'s' * (len(names) > 1)}: {', '.join(names[:_MOST_NAMED])}{rest}"
+
+
+def _require_same(one: Response, other: Response) -> None:
+    """Two rows are never taken for copies, since a model may well answer alike twice."""
+    if one.line or one.text() != other.text():
+        raise UserError(f"{one.place} and {other.place} are the same sample. Keep one.")
+
+
+def _narrowed(plan: SweepPlan, takes_whole_levels: bool) -> SweepPlan:
+    """The plan with the tasks that any model answered.
+
+    KernelBench divides by a whole level, so a model that answered in one is scored on all of it.
+    """
+    level = {name: level_of(task.category) for name, task in plan.tasks.items()}
+    answered = {candidate.key.task for candidate in plan.candidates}
+    entered: dict[str, set[int | None]] = defaultdict(lambda: {None})
+    for candidate in plan.candidates:
+        entered[candidate.key.model].add(level[candidate.key.task])
+    whole = {level[name] for name in answered} - {None} if takes_whole_levels else set()
+    tasks = {n: task for n, task in plan.tasks.items() if n in answered or level[n] in whole}
+    scopes = {model: [n for n in tasks if level[n] in levels] for model, levels in entered.items()}
+    partial = {model: names for model, names in scopes.items() if len(names) < len(tasks)}
+    return replace(plan, tasks=tasks, scopes=partial)
 
 
 def _key(response: Response, task: str, size: str, platform: str, language: str, form: Form) -> Key:
@@ -141,47 +192,53 @@ def _why_not(language: str, platforms: list[str]) -> str:
     return str(unknown("language", language, (known.name for known in LANGUAGES)))
 
 
-def _guess_languages(responses: list[Response], wanted: list[Language]) -> dict[Path, str]:
-    """Detects each answer's language. One that shows none gets the commonest in its folder."""
-    folders: dict[Path, dict[Path, Language | None]] = defaultdict(dict)
+def _guess_languages(
+    responses: list[Response], wanted: list[Language], possible: list[Language]
+) -> dict[str, str]:
+    """Detects each answer's language, by its place.
+
+    One that shows none gets its model's commonest. So does one in a language that the platforms
+    cannot run, since that is the model's mistake and deserves a verdict.
+    """
+    models: dict[str, dict[str, Language | None]] = defaultdict(dict)
     for response in responses:
         if response.language is None:
-            folders[response.path.parent][response.path] = marked_language(read_text(response.path))
+            models[response.model][response.place] = marked_language(response.text())
     guesses = {}
-    for marks in folders.values():
+    for marks in models.values():
         usual = Counter(filter(None, marks.values())).most_common(1)
         fallback = usual[0][0] if usual else wanted[0]
-        for path, marked in marks.items():
-            guesses[path] = (if_clear(marked, wanted) or fallback).name
+        for place, marked in marks.items():
+            is_stray = marked not in possible and fallback in possible
+            guesses[place] = (fallback if is_stray else if_clear(marked, wanted) or fallback).name
     return guesses
 
 
-def _numbered(tasks: dict[str, TaskFile]) -> dict[tuple[int | None, int], TaskFile]:
-    """KernelBench's tasks are level<L>/<P>_<name>.py."""
-    numbers = ((task, task.path.stem.partition("_")[0]) for task in tasks.values())
-    return {
-        (level_of(task.category), int(number)): task
-        for task, number in numbers
-        if number.isdecimal()
-    }
+def _by_any_name(tasks: dict[str, TaskFile]) -> dict[object, TaskFile]:
+    """By name, by category/name, and by level and number: KernelBench's are level<L>/<P>_<name>."""
+    found: dict[object, TaskFile] = {}
+    for task in tasks.values():
+        found[f"{task.category}/{task.name}"] = task
+        if (number := task.path.stem.partition("_")[0]).isdecimal():
+            found[level_of(task.category), int(number)] = task
+    found.update(tasks.items())
+    return found
 
 
 def _task_of(
-    response: Response,
-    known: dict[str, TaskFile],
-    problems: dict[tuple[int | None, int], TaskFile],
-    selection: SweepSelection,
+    response: Response, tasks: dict[object, TaskFile], selection: SweepSelection
 ) -> TaskFile | None:
     """None for an unknown task only where the user has chosen tasks anyway."""
     wanted = response.task
     if isinstance(wanted, str):
-        task = known.get(wanted)
-        error = f"{response.path}: {unknown('task', wanted, known)}" if task is None else ""
-    else:
-        task = problems.get((wanted.level, wanted.number)) or problems.get((None, wanted.number))
-        error = _no_such_problem(response.path, wanted, selection.task_dir)
-    if task is None and not (selection.tasks and (selection.task_dir or isinstance(wanted, str))):
-        raise UserError(error)
+        task = tasks.get(wanted) or tasks.get(wanted.removesuffix(".py"))
+        if task or selection.tasks:
+            return task
+        names = {one.name for one in tasks.values()}
+        raise UserError(f"{response.place}: {unknown('task', wanted, names)}")
+    task = tasks.get((wanted.level, wanted.number)) or tasks.get((None, wanted.number))
+    if task is None and not (selection.tasks and selection.task_dir):
+        raise UserError(_no_such_problem(response.path, wanted, selection.task_dir))
     return task
 
 

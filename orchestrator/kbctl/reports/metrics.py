@@ -17,6 +17,9 @@ from kbharness.formats.job import Settings
 from kbharness.formats.record import Status
 
 TASK_FIELDS = ("category", "level", "task")
+FAST = "fast_"
+# KernelBench's atol and rtol, for float32 and for the 16-bit types.
+_KERNELBENCH_TOLERANCES = (1e-4, 1e-2)
 GEOMEANS = {"geomean_speedup": "speedup", "geomean_over_compiled": "speedup_over_compiled"}
 
 
@@ -27,8 +30,8 @@ class Scoring:
     ks: Sequence[int] = (1,)
     alphas: Sequence[float] = (1.0,)
     by: Sequence[str] = ()
-    # The tolerance of the published rule, when that is applied to a strict run.
-    tolerance: float = Settings.tolerance
+    # The tolerance of the published rule. Without it, each task has its own suite's.
+    tolerance: float | None = None
     min_own_share: float | None = None
 
     def __post_init__(self) -> None:
@@ -54,9 +57,10 @@ def scores(results: Results, scoring: Scoring, intervals: bool) -> pd.DataFrame:
     cells["tasks"] = ~cells["degenerate"]
     for k in scoring.ks:
         cells[f"excluded@{k}"] = cells["tasks"] & (cells["asked"] - cells["unjudged"] < k)
+    cells["answered"] = cells["missing"] < cells["asked"]
     cells["timed_tasks"] = figures["geomean_speedup"].notna()
     keys = [cells[name] for name in ("series", *scoring.task_fields)]
-    gaps = ["missing", "unjudged", *(f"excluded@{k}" for k in scoring.ks), "degenerate"]
+    gaps = ["answered", "missing", "unjudged", *(f"excluded@{k}" for k in scoring.ks), "degenerate"]
     counts = cells.groupby(keys, dropna=False)[["tasks", "timed_tasks", *gaps]].sum()
     estimates = estimate(figures, keys, intervals)
     logarithms = estimates.columns.str.startswith(tuple(GEOMEANS))
@@ -86,9 +90,12 @@ def task_scores(results: Results, scoring: Scoring) -> tuple[pd.DataFrame, pd.Da
     for k in scoring.ks:
         for metric in map(str, counts):
             values = _chances(judged, counts[metric], k)
-            figures[f"{metric}@{k}"] = np.where(_applies(metric, results, cells), values, np.nan)
+            # At k = 1, fast_p goes by KernelBench's own name.
+            name = metric if k == 1 and metric.startswith(FAST) else f"{metric}@{k}"
+            figures[name] = np.where(_applies(metric, results, cells), values, np.nan)
     figures = figures.join(by_cell[list(marks.columns[~is_count])].mean())
-    figures.loc[cells["degenerate"]] = np.nan
+    # KernelBench divides by the whole level, so fast_p keeps the tasks that our scores leave out.
+    figures.loc[cells["degenerate"], ~figures.columns.str.startswith(FAST)] = np.nan
     return cells, figures
 
 
@@ -103,8 +110,18 @@ def passes(verdicts: pd.DataFrame, scoring: Scoring) -> "pd.Series[bool]":
     return (verdicts["status"] == Status.PASSED) & ~too_little
 
 
-def passes_as_published(verdicts: pd.DataFrame, scoring: Scoring) -> "pd.Series[bool]":
-    return verdicts["allclose_tolerance"] <= scoring.tolerance
+def published_tolerances(results: Results, scoring: Scoring) -> Numbers:
+    """For each cell, the tolerance of `allclose` in the suite that its task comes from."""
+    if scoring.tolerance is not None:
+        return np.full(len(results.cells), scoring.tolerance)
+    theirs = np.array([_KERNELBENCH_TOLERANCES[one.precision != "fp32"] for one in results.series])
+    cells = results.cells
+    return np.where(cells["kernelbench"], theirs[cells["series"]], Settings.tolerance)
+
+
+def passes_as_published(results: Results, scoring: Scoring) -> "pd.Series[bool]":
+    tolerances = published_tolerances(results, scoring)[results.verdicts["cell"]]
+    return results.verdicts["allclose_tolerance"] <= tolerances
 
 
 def _usage(results: Results, cells: pd.DataFrame, keys: list["pd.Series[Any]"]) -> pd.DataFrame:
@@ -126,7 +143,7 @@ def _marks(results: Results, scoring: Scoring) -> pd.DataFrame:
     marks = {
         "compilation": verdicts["status"].isin([status for status in Status if status.compiled]),
         "pass": passed,
-        "published_pass": passes_as_published(verdicts, scoring),
+        "published_pass": passes_as_published(results, scoring),
     }
     logarithms = {}
     for geomean, measure in GEOMEANS.items():
@@ -134,6 +151,10 @@ def _marks(results: Results, scoring: Scoring) -> pd.DataFrame:
             speedups = verdicts[measure].where(passed)
             marks |= {f"{measure}_{alpha:g}": speedups > alpha for alpha in scoring.alphas}
             logarithms[geomean] = np.log(speedups)
+    if results.cells["kernelbench"].any():
+        marks[f"{FAST}0"] = right = passed & marks["published_pass"]
+        for alpha in filter(None, scoring.alphas):
+            marks[f"{FAST}{alpha:g}"] = right & (verdicts["speedup"] > alpha)
     table = pd.DataFrame(marks | logarithms)
     return _best_so_far(table, results) if "turn" in scoring.by else table
 
@@ -154,13 +175,14 @@ def _best_so_far(marks: pd.DataFrame, results: Results) -> pd.DataFrame:
 def _applies(metric: str, results: Results, cells: pd.DataFrame) -> NDArray[np.bool_]:
     if metric.startswith("speedup_over_compiled"):
         applies = [one.timed and one.baseline == "compile" for one in results.series]
-    elif metric.startswith("speedup"):
+    elif metric.startswith(("speedup", FAST)) and metric != f"{FAST}0":
         applies = [one.timed for one in results.series]
     elif metric == "published_pass":
         applies = [one.protocol == "strict" and not one.build_only for one in results.series]
     else:
         applies = [metric == "compilation" or not one.build_only for one in results.series]
-    return np.array(applies)[cells["series"].to_numpy()]
+    in_suite = cells["kernelbench"].to_numpy() | (not metric.startswith(FAST))
+    return np.asarray(np.array(applies)[cells["series"].to_numpy()] & in_suite)
 
 
 def _require_samples(results: Results, cells: pd.DataFrame, k: int) -> None:

@@ -21,8 +21,10 @@ def notes(results: Results, scoring: Scoring) -> list[str]:
     verdicts = results.verdicts[results.verdicts["cell"].isin(scored)]
     return [
         *_conditions(results, scoring),
+        _answered(results, cells),
         *_gaps(cells, results.repeats),
         *_published_rule(results, verdicts, scoring),
+        *_fast_p(results, cells, scoring),
         *_kernels(verdicts, scoring),
     ]
 
@@ -53,6 +55,31 @@ def _conditions(results: Results, scoring: Scoring) -> Iterator[str]:
         yield "A turn's scores count each sample's best answer up to that turn."
     elif any(one.turn > 1 for one in series):
         yield "These are the first turn's scores; --by turn shows the later ones."
+
+
+def _answered(results: Results, cells: pd.DataFrame) -> str:
+    counts = (cells["missing"] < cells["asked"]).groupby(cells["series"]).agg(["sum", "size"])
+    phrases = [f"{answered} of {total}" for answered, total in counts.itertuples(index=False)]
+    if len(set(phrases)) == 1:
+        return f"{phrases[0]} tasks answered{' by each model' * (len(phrases) > 1)}."
+    names = ["model", *varying(results.series, ("platform", "language", "turn"))]
+    labels = (describe(results.series[at], names) for at in counts.index)
+    return f"Tasks answered: {'; '.join(map('{} by {}'.format, phrases, labels))}."
+
+
+def _fast_p(results: Results, cells: pd.DataFrame, scoring: Scoring) -> Iterator[str]:
+    if cells["kernelbench"].any() and not all(one.build_only for one in results.series):
+        tolerance = _tolerances(results, scoring, cells.index[cells["kernelbench"]])
+        yield (
+            "fast_p is the share of the level's tasks, degenerate ones included, whose answer "
+            f"passes, is within allclose at {tolerance}, and is over p times as fast "
+            "as PyTorch."
+        )
+
+
+def _tolerances(results: Results, scoring: Scoring, cells: "pd.Index[int]") -> str:
+    values = set(metrics.published_tolerances(results, scoring)[cells])
+    return " or ".join(f"{value:g}" for value in sorted(values))
 
 
 def _gaps(cells: pd.DataFrame, repeats: int) -> Iterator[str]:
@@ -86,8 +113,10 @@ def _published_rule(results: Results, verdicts: pd.DataFrame, scoring: Scoring) 
         return
     cells = results.cells.index[results.cells["series"].isin(strict)]
     verdicts = verdicts[verdicts["cell"].isin(cells)]
-    ours, theirs = metrics.passes(verdicts, scoring), metrics.passes_as_published(verdicts, scoring)
-    yield f"Published: Pass@k by allclose at {scoring.tolerance:g} on the task's own inputs alone."
+    ours = metrics.passes(verdicts, scoring)
+    theirs = metrics.passes_as_published(results, scoring).loc[verdicts.index]
+    tolerance = _tolerances(results, scoring, cells)
+    yield f"Published: Pass@k by allclose at {tolerance} on the task's own inputs alone."
     if reasons := _reasons(verdicts["status"][theirs & ~ours]):
         yield f"Accepted by the published rule only: {reasons}."
     if count := (ours & ~theirs).sum():

@@ -1,8 +1,9 @@
 """Merges runs into two tables: what was asked for, and the verdicts that came of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NotRequired
@@ -10,11 +11,11 @@ from typing import Any, NotRequired
 import numpy as np
 import pandas as pd
 
-from kbctl.planning.layouts import level_of
+from kbctl.planning.layouts import is_kernelbench_level, level_of
 from kbctl.reports.series import Series, as_sent
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.store import STORED_FIELDS, Run
-from kbharness.errors import UserError
+from kbharness.errors import UserError, unknown
 from kbharness.formats.key import FORM_FIELDS, GROUP_FIELDS
 from kbharness.formats.record import Status
 
@@ -60,7 +61,8 @@ class Results:
     runs: list[Run]
     series: list[Series]
     # A row for each task of each series: `series` (a place in the list above), `task`, `category`,
-    # `level`, `task_hash`, `degenerate`, and how many samples are `asked`, `missing`, `unjudged`.
+    # `level`, `task_hash`, whether it is `kernelbench`'s, `degenerate` or `left_out`, and how many
+    # samples are `asked`, `missing` and `unjudged`.
     cells: pd.DataFrame
     # A row for each judged candidate: `cell` (an index of the table above), `sample`, `status`,
     # the measures, and the `run` and `position` of its record.
@@ -75,6 +77,11 @@ class Results:
         """The grouping that shows every verdict."""
         return ["turn"] if any(one.turn > 1 for one in self.series) else []
 
+    @property
+    def by_level(self) -> list[str]:
+        """KernelBench's figures are given for each level, and never for several together."""
+        return ["level"] if self.cells["level"][self.cells["kernelbench"]].nunique() > 1 else []
+
     def records(self, chosen: pd.DataFrame) -> Iterator[tuple[int, dict[str, Any]]]:
         """The cell and the whole record for each chosen row of `verdicts` or `unjudged`."""
         for number, run in enumerate(self.runs):
@@ -86,19 +93,26 @@ class Results:
                     yield cells[position], record
 
 
-def load(folders: Iterable[Path]) -> Results:
+def load(folders: Iterable[Path], merges: Mapping[str, str] | None = None) -> Results:
+    """`merges` gives a name for all the models that a glob matches, which then count as one."""
     runs = list({folder.resolve(): Run(folder) for folder in folders}.values())
     series: dict[Series, int] = {}
+    models: set[str] = set()
     plans, tables = list[pd.DataFrame](), list[pd.DataFrame]()
     for number, run in enumerate(runs):
         manifest = run.manifest()
         if not (manifest.groups and manifest.tasks):
             raise UserError(f"{run.folder} is empty: its manifest lists no answers.")
         table, theirs = _read(run, manifest)
+        models |= {one.model for one in theirs}
+        theirs = [replace(one, model=_merged_name(one.model, merges or {})) for one in theirs]
         ids = [series.setdefault(one, len(series)) for one in theirs]
         table["plan_row"] += sum(map(len, plans))
         tables.append(table.assign(run=number))
         plans.append(_planned(manifest, ids))
+    for pattern in (merges or {}).values():
+        if not any(fnmatchcase(model, pattern) for model in models):
+            raise unknown("model", pattern, models)
     plan, records = pd.concat(plans, ignore_index=True), pd.concat(tables, ignore_index=True)
     plan["cell"] = plan.groupby(["series", "task"]).ngroup()
     plan["answer_set"] = plan["answer_set"].factorize()[0]
@@ -122,6 +136,10 @@ def load(folders: Iterable[Path]) -> Results:
     return Results(runs, list(series), cells, verdicts, repeats, distinct[~is_verdict])
 
 
+def _merged_name(model: str, merges: Mapping[str, str]) -> str:
+    return next((name for name, pattern in merges.items() if fnmatchcase(model, pattern)), model)
+
+
 def _marked(plan: pd.DataFrame, records: pd.DataFrame, flag: str) -> "pd.Series[bool]":
     """The rows whose task has this flag in any record, in the same form. Drops the flag."""
     forms = plan["task_hash"] + plan["form"]
@@ -137,16 +155,18 @@ def _planned(manifest: Manifest, series_ids: list[int]) -> pd.DataFrame:
             "task": name,
             "category": task["category"],
             "level": levels[task["category"]],
+            "kernelbench": is_kernelbench_level(task["category"]),
             "task_hash": task["hashes"][group["size"]],
             "strict": strict,
             "form": repr([group[name] for name in FORM_FIELDS]),
             "degenerate": strict and group["size"] in task["degenerate"],
             "asked": group["samples"],
             "present": group["answers"].get(name, 0),
-            "answer_set": manifest.responses_hash,
+            "answer_set": manifest.responses_hash + group["model"],
         }
         for series, group in zip(series_ids, manifest.groups, strict=True)
-        for name, task in manifest.tasks.items()
+        for name in manifest.tasks_of(group)
+        for task in [manifest.tasks[name]]
     ]
     return pd.DataFrame(rows).astype({"level": "Int64"})
 
@@ -154,7 +174,9 @@ def _planned(manifest: Manifest, series_ids: list[int]) -> pd.DataFrame:
 def _read(run: Run, manifest: Manifest) -> tuple[pd.DataFrame, list[Series]]:
     """A run's records, each with its row in `_planned`; and the series of each of its groups."""
     group_of, cell_of = itemgetter(*GROUP_FIELDS), itemgetter(*GROUP_FIELDS, "task")
-    cells = ((*group_of(group), task) for group in manifest.groups for task in manifest.tasks)
+    cells = (
+        (*group_of(group), task) for group in manifest.groups for task in manifest.tasks_of(group)
+    )
     plan_rows = {cell: number for number, cell in enumerate(cells)}
     place_of = itemgetter("platform", "language", "emulated")
     places, labels, measures = set(), list[int](), list[float | None]()
@@ -220,7 +242,8 @@ def _require_one_source(plan: pd.DataFrame) -> None:
 
 def _cells(plan: pd.DataFrame, records: pd.DataFrame, distinct: pd.DataFrame) -> pd.DataFrame:
     """Runs of the same answers count once. Runs of other answers add their samples."""
-    described = ["series", "task", "category", "level", "task_hash", "degenerate", "left_out"]
+    described = ["series", "task", "category", "level", "task_hash"]
+    described += ["kernelbench", "degenerate", "left_out"]
     cells = plan.groupby("cell")[described].first()
     sets = plan.drop_duplicates(["cell", "answer_set"])
     per_set = records.drop_duplicates([*_CANDIDATE, "answer_set"])

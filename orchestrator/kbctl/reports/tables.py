@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from kbctl.reports import metrics
-from kbctl.reports.metrics import GEOMEANS, Scoring
+from kbctl.reports.metrics import FAST, GEOMEANS, Scoring
 from kbctl.reports.notes import notes
 from kbctl.reports.results import USAGE, Results
 from kbctl.reports.series import ENTRANT_FIELDS, TARGET_FIELDS, target_labels, varying
@@ -74,6 +74,8 @@ def lay_out(scores: pd.DataFrame, results: Results, scoring: Scoring, intervals:
 
 
 def title(column: str) -> str:
+    if column.startswith(FAST):
+        return column
     if figure := _FIGURE.fullmatch(column):
         alpha = f"_{figure['alpha']}" if figure["alpha"] else ""
         return f"{_TITLES[figure['metric']]}{alpha}@{figure['k']}"
@@ -87,6 +89,8 @@ def label(value: Any) -> str:
 
 
 def cell(row: dict[Any, Any], column: str, intervals: bool) -> str:
+    if column == "answered":
+        return f"{row[column]} of {row['tasks'] + row['degenerate']}"
     if column in USAGE and not pd.isna(amount := row[column]):
         return f"${amount:,.{2 if amount >= 0.1 else 4}f}" if "cost" in column else f"{amount:,.0f}"
     if f"{column}_low" not in row or pd.isna(row[column]):
@@ -103,4 +107,5 @@ def _columns(part: pd.DataFrame) -> list[str]:
     figures = [name for name in names if f"{name}_low" in names and part[name].notna().any()]
     gaps = [name for name in names if name.startswith(("missing", "unjudged", "excluded@"))]
     usage = [name for name in USAGE if name in names and part[name].notna().any()]
-    return ["tasks", *figures, *(name for name in gaps if part[name].any()), *usage]
+    answered = ["answered"] if (part["answered"] < part["tasks"] + part["degenerate"]).any() else []
+    return ["tasks", *answered, *figures, *(name for name in gaps if part[name].any()), *usage]

@@ -3,11 +3,12 @@
 import hashlib
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
+from pathlib import Path
 from types import GenericAlias
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 import msgspec
 
@@ -17,9 +18,7 @@ from kbctl.runs import migrations
 from kbharness.formats.job import Settings
 from kbharness.formats.key import GROUP_FIELDS, KEY_TYPES
 from kbharness.formats.record import JUDGE_REVISION, SCHEMA, text_hash
-
-# These say how this machine reaches a verdict, so a resumed run may differ in them.
-_FREE_SETTINGS = ("secret", "sandbox", "fast_build", "allow_read")
+from kbharness.problems.readers import TaskFile
 
 
 def typed_dict(types: Mapping[str, Any]) -> Any:
@@ -39,6 +38,8 @@ class _Task(TypedDict):
 _GROUP = {name: KEY_TYPES[name] for name in GROUP_FIELDS} | {
     "samples": int,
     "answers": dict[str, int],
+    # The tasks that the group is scored on, where those are not all of the run's.
+    "tasks": NotRequired[list[str]],
 }
 _CONTENTS = typed_dict(
     {
@@ -51,7 +52,7 @@ _CONTENTS = typed_dict(
 
 @dataclass(frozen=True)
 class Manifest:
-    """The settings, tasks and groups of answers of a run, fixed when the run begins."""
+    """The settings, tasks and groups of answers of a run, as far as it has been asked to go."""
 
     settings: Settings
     # Stored as `_CONTENTS` describes.
@@ -88,6 +89,9 @@ class Manifest:
             | {"samples": len(samples[group]), "answers": dict(answers[group])}
             for group in sorted(answers, key=repr)
         ]
+        for entry in groups:
+            if scope := plan.scopes.get(str(entry["model"])):
+                entry["tasks"] = scope
         sizes = sorted({candidate.key.size for candidate in plan.candidates})
         tasks = {
             name: {
@@ -117,30 +121,18 @@ class Manifest:
         for name, task in contents["tasks"].items():
             if absent := sizes - task["hashes"].keys():
                 raise ValueError(f"the task {name} has no hash at the size {min(absent)}")
+        for group in contents["groups"]:
+            if absent := set(group.get("tasks", ())) - contents["tasks"].keys():
+                raise ValueError(f"it does not list the task {min(absent)}")
         parts = {item.name: data[item.name] for item in fields(cls) if item.name in data}
         parts["settings"] = msgspec.convert(data["settings"], Settings)
         return cls(**parts)
 
-    def difference(self, other: "Manifest") -> str | None:
-        """What makes `other` a different sweep, if anything does."""
-        for name, value in asdict(self.settings).items():
-            # Format 1 does not say whether its tolerance was given.
-            if name == "overrides_tolerance" and self.judge_revision != other.judge_revision:
-                continue
-            if name not in _FREE_SETTINGS and value != getattr(other.settings, name):
-                return f"its {name} is {value}, not {getattr(other.settings, name)}"
-        for name in (*GROUP_FIELDS, "samples"):
-            ours, theirs = ({str(group[name]) for group in m.groups} for m in (self, other))
-            if ours != theirs:
-                return f"its {name} is {', '.join(sorted(ours))}, not {', '.join(sorted(theirs))}"
-        if _hashes(self) != _hashes(other):
-            return "its tasks are not the same"
-        # Generated answers arrive as the sweep goes, and their folder guards its own settings.
-        is_generated = self.generation and other.generation
-        if not is_generated and self.responses_hash != other.responses_hash:
-            return "its responses are not the same"
-        return None
+    def tasks_of(self, group: Mapping[str, Any]) -> list[str]:
+        """The tasks that a group of answers is scored on."""
+        return list(group.get("tasks", self.tasks))
 
-
-def _hashes(manifest: Manifest) -> dict[str, Any]:
-    return {name: task["hashes"] for name, task in manifest.tasks.items()}
+    def select_tasks(self, patterns: Iterable[str]) -> set[str]:
+        """The tasks that any name, category or glob names; all of them if there is none."""
+        files = {n: TaskFile(n, task["category"], Path(n)) for n, task in self.tasks.items()}
+        return set(catalog.select(files, patterns))

@@ -11,10 +11,11 @@ from typing import Any
 
 import msgspec
 
+from kbctl.planning.response import judged_text
 from kbctl.runs.resume import Work
 from kbctl.runs.store import Run
 from kbharness.common.files import read_text
-from kbharness.errors import UserError
+from kbharness.errors import UserError, unknown
 from kbharness.formats.findings import Generation
 from kbharness.formats.job import Job
 from kbharness.formats.key import Key
@@ -36,17 +37,41 @@ def next_rerun(original: Run) -> Run:
     return next(run for name in names if not _is_closed(run := Run(folder.parent / name)))
 
 
+def chosen(run: Run, tasks: list[str], statuses: list[str]) -> dict[Key, Row]:
+    """The verdicts on these tasks that have these statuses. An empty list stands for all."""
+    names, known = run.manifest().select_tasks(tasks), [s for s in Status if s != Status.UNJUDGED]
+    for status in statuses:
+        if status not in known:
+            raise unknown("status", status, known)
+    return {
+        key: row
+        for key, row in verdicts(run).items()
+        if key.task in names and row["status"] in (statuses or known)
+    }
+
+
 class Rerun(Work):
-    """The candidates that have a verdict in `original`, to be judged again into `run`."""
+    """Candidates that have a verdict in `original`, to be judged again into `run`."""
 
     def __init__(
-        self, original: Run, run: Run, sandbox: bool = True, allow_read: tuple[str, ...] = ()
+        self,
+        original: Run,
+        run: Run,
+        sandbox: bool = True,
+        allow_read: tuple[str, ...] = (),
+        part: dict[Key, Row] | None = None,
     ) -> None:
         self._original, self._manifest, self.run = original, original.manifest(), run
+        stated = self._manifest.settings
         # The original may be a stranger's, so only the user decides what its code may reach.
-        self.settings = replace(self._manifest.settings, sandbox=sandbox, allow_read=allow_read)
-        self._verdicts = verdicts(original)
-        self._jobs = {job.key: job for job in _jobs(original)}
+        self.settings = replace(
+            stated,
+            sandbox=sandbox,
+            allow_read=allow_read,
+            secret=stated.secret or secrets.token_hex(16),
+        )
+        self._verdicts = verdicts(original) if part is None else part
+        self._jobs = {job.key: job for job in _jobs(original, self._verdicts)}
 
     @property
     def keys(self) -> Collection[Key]:
@@ -61,7 +86,14 @@ class Rerun(Work):
 
     def require_same_run(self) -> None:
         is_original = self.run.manifest_path.samefile(self._original.manifest_path)
-        if is_original or self.run.manifest().settings.secret != self.settings.secret:
+        ours, theirs = self.run.manifest(), self._manifest
+        # The rerun of a shared run has a secret of its own.
+        has_secret = theirs.settings.secret in (ours.settings.secret, "")
+        is_same = has_secret and (ours.responses_hash, ours.groups) == (
+            theirs.responses_hash,
+            theirs.groups,
+        )
+        if is_original or not (is_same and ours.settings.secret):
             raise UserError(f"{self.run.folder} holds another run. Choose another --out.")
 
     def begin(self) -> None:
@@ -77,7 +109,7 @@ class Rerun(Work):
                 judge_revision=JUDGE_REVISION,
             )
             self.run.save(fresh)
-        for name in ("tasks", self._original.responses_folder.name):
+        for name in (self._original.tasks_folder.name, self._original.responses_folder.name):
             # The files' modes are not copied, since the original may be read-only.
             shutil.copytree(
                 self._original.folder / name,
@@ -94,10 +126,10 @@ def _is_closed(run: Run) -> bool:
     return run.comparison_path.exists() and len(verdicts(run)) == sum(1 for _ in run.rows())
 
 
-def _jobs(run: Run) -> Iterator[Job]:
+def _jobs(run: Run, rows: dict[Key, Row]) -> Iterator[Job]:
     """Each with the very task and response that its record has the hashes of."""
-    responses, tasks = _by_hash(run.responses_folder), _by_hash(run.folder / "tasks")
-    for key, row in verdicts(run).items():
+    responses, tasks = run.responses(), _by_hash(run.tasks_folder)
+    for key, row in rows.items():
         if row["task_hash"] not in tasks:
             raise UserError(f"{run.task_path(key.task, key.size)} is missing or was changed.")
         if row["candidate_hash"] not in responses:
@@ -109,13 +141,13 @@ def _jobs(run: Run) -> Iterator[Job]:
             key=key,
             category=row["category"],
             task_source=tasks[row["task_hash"]],
-            response=responses[row["candidate_hash"]],
+            response=judged_text(responses[row["candidate_hash"]]),
             trusted=_is_built_in(key, tasks[row["task_hash"]]),
         )
 
 
 def _by_hash(folder: Path) -> dict[str, str]:
-    paths = (path for path in folder.rglob("*") if path.suffix in (".txt", ".md", ".py"))
+    paths = folder.rglob("*.py")
     return {text_hash(text := read_text(path)): text for path in paths if path.is_file()}
 
 

@@ -82,7 +82,7 @@ def resume(work: Work, executor: Executor, observer: Observer) -> None:
         work.begin()
         verdicts = run.settle()
         manifest = preflight.commit({key.platform for key in verdicts})
-        observer.resume(list(verdicts.values()))
+        observer.resume([verdicts[key] for key in work.keys if key in verdicts])
         missing = {key for key in work.keys if key not in verdicts}
         with (
             run.appending() as append,
@@ -116,7 +116,7 @@ def _statuses_if_complete(work: Work) -> list[Status]:
             "cannot be added to it. The run is unchanged. Choose another --out to judge every "
             f"answer, or run `kbctl reproduce {run.folder}` to judge again those with a verdict."
         )
-    return list(verdicts.values())
+    return [verdicts[key] for key in work.keys]
 
 
 def _require_revision(record: Record, manifest: Manifest) -> None:

@@ -11,16 +11,17 @@ from urllib.parse import quote
 
 import msgspec
 
-from kbctl.planning.layouts import SETTINGS_FILE
 from kbctl.planning.plan import SweepPlan
-from kbctl.runs import migrations
+from kbctl.planning.response import judged_text
+from kbctl.planning.stated import SETTINGS_FILE, settings_path
+from kbctl.runs import growth, migrations
 from kbctl.runs.manifest import Manifest, typed_dict
 from kbharness.common.files import locked, replacing, write_atomically, writing
-from kbharness.common.folders import MANIFEST_FILE, RESPONSES_FOLDER
+from kbharness.common.folders import MANIFEST_FILE, RESPONSES_FOLDER, visible_files
 from kbharness.errors import UserError
 from kbharness.formats.job import Settings
 from kbharness.formats.key import KEY_TYPES, Key
-from kbharness.formats.record import SCHEMA, Record, Status
+from kbharness.formats.record import SCHEMA, Record, Status, text_hash
 
 # The least that a stored record must say: whose it is, who judged it, and its status.
 STORED_FIELDS = KEY_TYPES | {"schema": int, "judge_revision": int, "status": Status}
@@ -45,6 +46,10 @@ class Run:
         return self.folder / RESPONSES_FOLDER
 
     @property
+    def tasks_folder(self) -> Path:
+        return self.folder / "tasks"
+
+    @property
     def report_path(self) -> Path:
         return self.folder / "report.html"
 
@@ -54,7 +59,7 @@ class Run:
         return self.folder / "comparison.json"
 
     def task_path(self, name: str, size: str) -> Path:
-        return self.folder / "tasks" / size / f"{quote(name, safe='')}.py"
+        return self.tasks_folder / size / f"{quote(name, safe='')}.py"
 
     def manifest(self) -> Manifest:
         try:
@@ -69,6 +74,17 @@ class Run:
 
     def save(self, manifest: Manifest) -> None:
         write_atomically(self.manifest_path, json.dumps(manifest.to_dict(), indent=1).encode())
+
+    def responses(self) -> dict[str, Path]:
+        """The file of each response by its hash. A published run may have had them removed."""
+        paths = {}
+        for path, _ in (
+            visible_files(self.responses_folder) if self.responses_folder.is_dir() else ()
+        ):
+            if path.suffix != ".json":
+                with suppress(UserError):
+                    paths[text_hash(judged_text(path))] = path
+        return paths
 
     def rows(self, types: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
         """Each record as a dict. A last line that a kill cut short is not one.
@@ -120,18 +136,29 @@ class Run:
                 raise UserError(f"Another sweep is writing to {self.folder}.") from None
             yield
 
-    def require_same_sweep(self, wanted: Manifest) -> None:
-        if difference := self.manifest().difference(wanted):
+    def manifest_with(self, plan: SweepPlan, settings: Settings) -> Manifest:
+        """The run's manifest once it holds this sweep. Raises UserError if it cannot hold it."""
+        wanted = Manifest.of(plan, settings)
+        if not self.manifest_path.exists():
+            return wanted
+        rows = self.rows(STORED_FIELDS | {"candidate_hash": str})
+        judged = ((Key.of(r), r["candidate_hash"]) for r in rows if r["status"] != Status.UNJUDGED)
+        try:
+            return growth.grown(self.manifest(), wanted, plan, judged)
+        except growth.Different as difference:
             raise UserError(
                 f"{self.folder} holds another sweep: {difference}. Choose another --out."
-            )
+            ) from None
 
     def begin(self, plan: SweepPlan, settings: Settings) -> None:
-        """Create the run, or check that it is this sweep's, and copy in its tasks and answers."""
-        manifest = Manifest.of(plan, settings)
-        if not self.manifest_path.exists():
-            self.save(manifest)
-        self.require_same_sweep(manifest)
+        """Create the run or add this sweep to it, and copy in its tasks and answers."""
+        manifest = self.manifest_with(plan, settings)
+        if settings.secret and not manifest.settings.secret:
+            raise UserError(
+                f"{self.folder} was shared without its secret, so nothing can be added to it. "
+                "Choose another --out."
+            )
+        self.save(manifest)
         for name, task in plan.tasks.items():
             for size in manifest.tasks[name]["hashes"]:
                 _keep(self.task_path(name, size), task.source(size).encode())
@@ -139,13 +166,15 @@ class Run:
             self._copy_responses(plan)
 
     def _copy_responses(self, plan: SweepPlan) -> None:
-        if plan.source and (stated := plan.source / SETTINGS_FILE).exists():
+        if plan.source and (stated := settings_path(plan.source)):
             _keep(self.responses_folder / SETTINGS_FILE, stated.read_bytes())
         for candidate in plan.candidates:
             response = candidate.response
             copy = self.responses_folder / response.relative
-            _keep(copy, response.path.read_bytes())
-            if (details := response.details_path).is_file():
+            _keep(
+                copy, response.path.read_bytes() if response.content is None else response.content
+            )
+            if response.content is None and (details := response.details_path).is_file():
                 _keep(copy.with_name(details.name), details.read_bytes())
 
     def settle(self) -> dict[Key, Status]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kbctl.planning.details import read_details
 from kbctl.planning.plan import Candidate, SweepPlan
+from kbctl.planning.response import TOO_LONG, is_too_long, judged_text
 from kbctl.runs.manifest import Manifest
 from kbctl.runs.pinning import in_image
 from kbctl.runs.resume import Resumable, Work
@@ -41,7 +42,7 @@ class Sweep(Work):
         return self._answers.job(key)
 
     def require_same_run(self) -> None:
-        self.run.require_same_sweep(Manifest.of(self._plan, self.settings))
+        self.run.manifest_with(self._plan, self.settings)
 
     def begin(self) -> None:
         self.run.begin(self._plan, self.settings)
@@ -65,7 +66,10 @@ class Sweep(Work):
             judge(self._plan.candidates)
 
     def receive(self, record: Record) -> Record:
-        details = read_details(self._answers.latest[record.key].response.details_path)
+        copy = self.run.responses_folder / self._answers.latest[record.key].response.relative
+        if record.status is Status.NO_CODE and is_too_long(copy):
+            record = replace(record, message=TOO_LONG)
+        details = read_details(copy.with_suffix(".json"))
         record = replace(record, findings=record.findings.including(details.generation()))
         if details.truncated:
             record = replace(record, message=f"{_TRUNCATED} {record.message}".strip())
@@ -115,12 +119,15 @@ class Answers:
 
     def job(self, key: Key) -> Job:
         response, run = self.latest[key].response, self._run
-        path = run.responses_folder / response.relative if run else response.path
+        if run:
+            text = judged_text(run.responses_folder / response.relative)
+        else:
+            text = "" if response.is_awaited else response.text()
         return Job(
             key=key,
             category=self._tasks[key.task].category,
             task_source=self._task_source(key.task, key.size),
-            response=read_text(path) if run or not response.is_awaited else "",
+            response=text,
         )
 
     def _read_task(self, name: str, size: str) -> str:

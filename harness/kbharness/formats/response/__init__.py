@@ -64,7 +64,7 @@ def extract(response: str, entry: str = ENTRY) -> str | None:
         return code
     if entry not in text:
         return None
-    if entry in defined_by(statements_of(text) or []):
+    if _is_module_with(text, entry):
         return text
     defines = re.compile(
         rf"^[ \t]*(class\s+{entry}\b|def\s+{entry}\b|{entry}\s*(:[^=\n]+)?=[^=])", re.MULTILINE
@@ -73,6 +73,14 @@ def extract(response: str, entry: str = ENTRY) -> str | None:
     parts = dict.fromkeys([_THOUGHT_END.split(text)[-1], _THOUGHT_END.sub("\n", text)])
     found = (_from_prose(part, defines) for part in parts if defines.search(part))
     return next(filter(None, found), None)
+
+
+def _is_module_with(text: str, entry: str) -> bool:
+    if (tree := parse(text)) is None:
+        return False
+    # The first test is far quicker, and nearly always enough.
+    is_plain = any(getattr(node, "name", None) == entry for node in tree.body)
+    return is_plain or entry in defined_by(statements_of(text) or [])
 
 
 def _from_prose(text: str, defines: re.Pattern[str]) -> str:
@@ -96,7 +104,7 @@ def _only_summarises(later: _Block, earlier: _Block) -> bool:
 
 def _assemble(blocks: list[_Block], index: int) -> str:
     """One block, joined with those that define names it needs, and corrected by later ones."""
-    if not blocks[index].statements:
+    if len(blocks) == 1 or not blocks[index].statements:
         return blocks[index].text + "\n"
     nearby = _neighbours(blocks, index)
     chosen = _with_donors(blocks, index, nearby)

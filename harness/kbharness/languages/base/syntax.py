@@ -16,6 +16,8 @@ class Syntax:
     # Where it runs for real, and where only its values can be checked.
     platforms: tuple[str, ...]
     emulated_on: tuple[str, ...] = ()
+    # What to set in the environment to run an answer in the emulator, outside kbctl.
+    emulator_variables: tuple[tuple[str, str], ...] = ()
     # Other names for its folder of responses.
     aliases: tuple[str, ...] = ()
     # A pattern that marks an answer as written in this language. It never decides a verdict.

@@ -25,6 +25,13 @@ def command(
     into: Annotated[
         Path | None, typer.Option("--out", help="The rerun's folder. Default: RUN-rerun-<n>.")
     ] = None,
+    only_tasks: Annotated[
+        str | None,
+        typer.Option("--tasks", metavar="NAME|CATEGORY|GLOB,…", help="Only these tasks."),
+    ] = None,
+    status: Annotated[
+        str | None, typer.Option(metavar="S,…", help="Only answers that had one of these statuses.")
+    ] = None,
     executor: Annotated[str | None, typer.Option(help="Default: the run's own.")] = None,
     other_images: Annotated[
         str | None,
@@ -46,11 +53,16 @@ def command(
     Exits 0 if every verdict is the same, 1 if one changed, and 3 if some are unjudged.
 
     Example: kbctl reproduce results/demo
+
+    Example: kbctl reproduce results/demo --tasks activation --status wrong_output,timed_out
     """
     original = Run(folder)
-    manifest, before = original.manifest(), reproduce.verdicts(original)
-    if not before:
-        raise UserError(f"{folder} has no verdict to reproduce.")
+    manifest = original.manifest()
+    if not (before := reproduce.chosen(original, options.split(only_tasks), options.split(status))):
+        such = " such" if only_tasks or status else ""
+        raise UserError(f"{folder} has no{such} verdict to reproduce.")
+    if not manifest.settings.secret:
+        terminal.note(f"{folder} was shared without its secret, so the rerun draws other inputs.")
     stated = options.config_of(invocation)
     scheduling = {"scheduling": manifest.placement.get("scheduling")}
     replaced = options.pairs("--images", other_images)
@@ -67,7 +79,7 @@ def command(
     runner = type(EXECUTORS[executor or manifest.executor])(placement)
     rerun = Run(into) if into else reproduce.next_rerun(original)
     readable = readable_paths(allow_read, [original.folder, rerun.folder], runner.shares_files)
-    work = reproduce.Rerun(original, rerun, not no_sandbox, readable)
+    work = reproduce.Rerun(original, rerun, not no_sandbox, readable, before)
     if manifest.judge_revision != JUDGE_REVISION:
         if any(map(runner.image_for, manifest.images.keys() - replaced.keys())):
             raise UserError(

@@ -21,14 +21,22 @@ from kbharness.errors import UserError
 from kbharness.formats.key import Key
 from kbharness.formats.record import Status
 
+HEADINGS = {
+    "responses": "What to judge",
+    "samples": "How to ask the models (with --models)",
+    "protocol": "How to judge",
+    "executor": "Where to judge",
+    "config": "The run",
+}
+
 
 def command(
     invocation: typer.Context,
     responses: Annotated[
-        Path | None, typer.Option(help="A folder of responses, in any known layout.")
+        Path | None, typer.Option(help="A folder of responses, or a JSON-lines file of them.")
     ] = None,
     models: asking.Models = None,
-    platforms: Annotated[str, typer.Option(metavar="P,…")] = "cpu",
+    platforms: Annotated[str, typer.Option(metavar="P,…", help="Such as cpu or cuda.")] = "cpu",
     languages: Annotated[
         str | None,
         typer.Option(
@@ -84,8 +92,8 @@ def command(
 ) -> None:
     """Judge a folder of answers, or ask models for theirs, and print the scores.
 
-    Run it again to finish a sweep that was stopped. Exits 0 once every answer has a verdict,
-    and 3 if some are unjudged.
+    Run it again to finish a sweep that was stopped, or to add tasks, samples, models or turns.
+    Exits 0 once every answer has a verdict, and 3 if some are unjudged.
 
     Example: kbctl sweep --platforms cuda --responses runs/gpt --task-dir KernelBench
 
@@ -117,7 +125,7 @@ def command(
         config=options.config_of(invocation),
     )
     runner, responses = type(EXECUTORS[executor])(placement), _responses(invocation, responses)
-    names = [Path(os.path.abspath(responses)).name] if responses else options.split(models)
+    names = [_name_of(responses)] if responses else options.split(models)
     name = "-".join([*(one.replace("/", "-") for one in names), *selection.platforms])
     run, generator = Run(out or Path("results", name)), None
     readable = readable_paths(allow_read, [run.folder], runner.shares_files)
@@ -128,8 +136,8 @@ def command(
         generator = asking.generator(invocation, selection, settings, run.responses_folder)
         plan = generator.plan
         terminal.note(generator.estimate())
-    for reason, count in plan.skipped.items():
-        terminal.note(f"Leaving out {count} responses: {reason}")
+    for sentence in plan.skipped:
+        terminal.note(sentence)
     if dry_run:
         manifests = "".join(preview(plan, settings, runner))
         if manifests:
@@ -157,8 +165,12 @@ def command(
             "Some answers are unjudged, and their records say why. The same command retries them."
         )
         if responses and any(candidate.response.is_awaited for candidate in plan.candidates):
-            terminal.note("Some never came: finish `kbctl generate`, then sweep into a new --out.")
+            terminal.note("Some never came: finish `kbctl generate`, then sweep again.")
         raise typer.Exit(3)
+
+
+def _name_of(responses: Path) -> str:
+    return responses.stem if responses.is_file() else Path(os.path.abspath(responses)).name
 
 
 def _responses(invocation: typer.Context, folder: Path | None) -> Path | None:

@@ -1,49 +1,67 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kbctl.common import terminal
+from kbctl.runs.store import Run
 from kbharness.common.files import write_atomically
 from kbharness.errors import UserError
 
+if TYPE_CHECKING:
+    from kbctl.reports.results import Results
 
-class Project(StrEnum):
-    """The benchmarks whose result files we can write."""
 
+class Kind(StrEnum):
+    """The forms in which a run can be exported."""
+
+    BEST = "best"
+    SHARED = "shared"
     MULTIKERNELBENCH = "multikernelbench"
     KERNELBENCH = "kernelbench"
 
 
 def command(
     run: Annotated[Path, typer.Argument(help="A run folder.")],
-    project: Annotated[Project, typer.Option("--format", help="Whose result files to write.")],
-    out: Annotated[Path, typer.Option(help="The folder to write them under.")],
+    kind: Annotated[Kind, typer.Option("--format", help="What to write.")],
+    out: Annotated[Path, typer.Option(help="The folder to write it under.")],
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace result files that say otherwise.")
+        bool, typer.Option("--overwrite", help="Replace files that say otherwise.")
     ] = False,
 ) -> None:
-    """Write a run's verdicts for MultiKernelBench's or KernelBench's analysis scripts.
+    """Write a run's best kernels, a copy of it to publish, or another benchmark's result files.
 
-    Example: kbctl export results/demo --format multikernelbench --out output
+    `best` is each task's fastest passing answer as a module, with a test. `shared` is the run
+    without its secret. The others are for MultiKernelBench's and KernelBench's analysis scripts.
+
+    Example: kbctl export results/demo --format best --out kernels
     """
-    from kbctl.reports import exports, results
+    from kbctl.reports import results
+    from kbctl.reports.exports import best, sharing
 
+    if kind is Kind.SHARED:
+        sharing.share(Run(run), Run(out))
+        print(terminal.printable(str(out)))
+        return
     merged = results.load([run])
-    shape = exports.kernelbench if project is Project.KERNELBENCH else exports.multikernelbench
-    files = {
-        out / path: json.dumps(data, indent=2).encode() for path, data in shape(merged).items()
-    }
+    files = best.best(merged) if kind is Kind.BEST else _result_files(merged, kind)
     if not files:
-        raise UserError(f"{run} has no verdicts to export.")
-    for path, content in files.items():
-        if not overwrite and path.exists() and path.read_bytes() != content:
+        raise UserError(f"{run} has no {'passes' if kind is Kind.BEST else 'verdicts'} to export.")
+    for name, content in files.items():
+        if not overwrite and (path := out / name).exists() and path.read_bytes() != content:
             raise UserError(f"{path} holds other results. Choose another --out, or --overwrite.")
-    for path, content in files.items():
-        write_atomically(path, content)
-        print(terminal.printable(str(path)))
+    for name, content in files.items():
+        write_atomically(out / name, content)
+        print(terminal.printable(str(out / name)))
+
+
+def _result_files(merged: "Results", kind: Kind) -> dict[Path, bytes]:
+    from kbctl.reports.exports import benchmarks
+
+    shape = benchmarks.kernelbench if kind is Kind.KERNELBENCH else benchmarks.multikernelbench
+    files = {path: json.dumps(data, indent=2).encode() for path, data in shape(merged).items()}
     if unjudged := merged.cells["unjudged"].sum():
         terminal.note(
             f"{unjudged} unjudged answers are left out, which scripts may read as failures."
@@ -52,3 +70,4 @@ def command(
         terminal.note(
             "Emulated and build-only verdicts have no time, so speed figures do not apply."
         )
+    return files

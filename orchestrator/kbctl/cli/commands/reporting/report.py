@@ -1,5 +1,6 @@
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -10,7 +11,6 @@ from kbctl.cli import options
 from kbctl.common import terminal
 from kbctl.runs.store import Run
 from kbharness.errors import UserError
-from kbharness.formats.job import Settings
 
 Number = TypeVar("Number", int, float)
 
@@ -56,10 +56,14 @@ def command(
     tolerance: Annotated[
         str | None,
         typer.Option(
-            metavar="T", help="Of the published rule beside strict scores. Default: 0.01."
+            metavar="T", help="Of the published rule. Default: that of the task's own suite."
         ),
     ] = None,
     min_own_share: MinOwnShare = None,
+    merge: Annotated[
+        str | None,
+        typer.Option(metavar="NAME=GLOB,…", help="Report several models as one: 'm=m_l*'."),
+    ] = None,
 ) -> None:
     """Print Compilation@k, Pass@k and SpeedUp@k, for one run or several together.
 
@@ -71,10 +75,12 @@ def command(
         ks=numbers("--k", k, int),
         alphas=numbers("--alpha", alpha, float),
         by=options.split(by),
-        tolerance=number("--tolerance", tolerance, float) if tolerance else Settings.tolerance,
+        tolerance=number("--tolerance", tolerance, float) if tolerance else None,
         min_own_share=min_own_share,
     )
-    merged = results.load(runs)
+    merged = results.load(runs, options.pairs("--merge", merge))
+    if not scoring.task_fields and output not in formats.FOR_PROGRAMS:
+        scoring = replace(scoring, by=[*scoring.by, *merged.by_level])
     if output is Format.HTML:
         from kbctl.reports import page
 
@@ -92,7 +98,8 @@ def conclude(run: Run) -> None:
     from kbctl.reports.metrics import Scoring
 
     merged = results.load([run.folder])
-    print(formats.as_terminal(tables.score_table(merged, Scoring(by=merged.by_turn))))
+    scoring = Scoring(by=[*merged.by_turn, *merged.by_level])
+    print(formats.as_terminal(tables.score_table(merged, scoring)))
     page.write_report(merged, run.report_path)
     terminal.note(f"The full report is {run.report_path}.")
 

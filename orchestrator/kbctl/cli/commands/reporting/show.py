@@ -1,0 +1,104 @@
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kbctl.common import terminal
+from kbctl.runs.store import Run
+from kbharness.errors import UserError, unknown
+from kbharness.formats.key import Key
+from kbharness.formats.record import Status
+
+if TYPE_CHECKING:
+    from kbctl.reports.answers import Inspection
+
+_MOST_SHOWN, _LINES_AROUND, _LOG_LINES, _LONGEST_NAME = 5, 6, 40, 60
+_TELLING = ("model", "platform", "language", "sample", "turn")
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    task: Annotated[str, typer.Argument(help="A task's name, or a pattern such as '19_*'.")],
+    model: Annotated[str | None, typer.Option(help="Only this model's answers.")] = None,
+    sample: Annotated[int | None, typer.Option(help="Only this sample.")] = None,
+    turn: Annotated[int | None, typer.Option(help="Only this turn.")] = None,
+    platform: Annotated[str | None, typer.Option(help="Only on this platform.")] = None,
+    language: Annotated[str | None, typer.Option(help="Only in this language.")] = None,
+    in_full: Annotated[bool, typer.Option("--full", help="Print the whole code and log.")] = False,
+) -> None:
+    """Print an answer's verdict, the code around its failing line, its log and its kernels.
+
+    Example: kbctl show results/demo softmax --model hasty
+    """
+    from kbctl.reports.answers import AnswerFiles
+
+    run = Run(folder)
+    names = run.manifest().select_tasks([task])
+    # A verdict outranks a record that says why the candidate was once unjudged.
+    found: dict[Key, dict[str, Any]] = {}
+    for row in run.rows():
+        if row["task"] in names:
+            key = Key.of(row)
+            if key not in found or found[key]["status"] == Status.UNJUDGED:
+                found[key] = row
+    if not (records := sorted(found.values(), key=lambda row: [row["task"], *_identity(row)])):
+        raise UserError(f"{folder} has no record of an answer to {task}.")
+    for name, wanted in zip(_TELLING, (model, platform, language, sample, turn), strict=True):
+        if wanted is not None:
+            if wanted not in (values := {row[name] for row in records}):
+                raise unknown(name, str(wanted), map(str, values))
+            records = [row for row in records if row[name] == wanted]
+    if len(records) > _MOST_SHOWN:
+        print(_overview(records))
+        terminal.note(f"{len(records)} answers match. Choose one with --model and --sample.")
+        return
+    stored = AnswerFiles([run])
+    texts = ("\n\n".join(_parts(row, stored.inspect(row), in_full)) for row in records)
+    print(terminal.printable("\n\n\n".join(texts)))
+
+
+def _identity(record: dict[str, Any]) -> list[Any]:
+    return [record[name] for name in _TELLING]
+
+
+def _overview(records: list[dict[str, Any]]) -> str:
+    columns = ["task", *_TELLING, "status"]
+    rows = [
+        [*(str(row[name]) for name in columns), f"{row['speedup']:.3g}x" if row["speedup"] else "-"]
+        for row in records
+    ]
+    return terminal.aligned([[*columns, "speedup"], *rows], left=len(columns))
+
+
+def _parts(record: dict[str, Any], answer: "Inspection", in_full: bool) -> Iterator[str]:
+    title = "{task}: {model}, sample {sample}, {language} on {platform}".format_map(record)
+    turn = f", turn {record['turn']}" if record["turn"] > 1 else ""
+    facts = terminal.aligned(list(answer.facts.items()), left=2)
+    yield f"{title}{turn}\n{indent(facts, '  ')}"
+    if answer.message:
+        yield _section("Message", answer.message)
+    if answer.code and (in_full or answer.failing_line):
+        yield _section("Code", _numbered(answer.code, answer.failing_line, in_full))
+    if lines := answer.log.splitlines():
+        # A compiler's first error matters most, and a traceback's last line.
+        if not in_full and (hidden := len(lines) - _LOG_LINES) > 1:
+            lines[_LOG_LINES // 2 : -_LOG_LINES // 2] = [f"({hidden} more lines, with --full)"]
+        yield _section("Log", "\n".join(lines))
+    for listing in answer.listings:
+        rows = [[name if in_full else name[:_LONGEST_NAME], *rest] for name, *rest in listing.rows]
+        yield _section(listing.title, terminal.aligned([listing.columns, *rows], left=1))
+
+
+def _section(title: str, text: str) -> str:
+    return f"{title}\n{indent(text, '  ')}"
+
+
+def _numbered(code: str, failing: int | None, in_full: bool) -> str:
+    lines = code.rstrip("\n").split("\n")
+    return "\n".join(
+        f"{'>' if number == failing else ' '} {number:>{len(str(len(lines)))}} | {line}".rstrip()
+        for number, line in enumerate(lines, start=1)
+        if in_full or abs(number - (failing or 0)) <= _LINES_AROUND
+    )

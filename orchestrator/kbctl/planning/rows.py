@@ -1,0 +1,91 @@
+"""Reads responses from a JSON-lines file, which has a row for each."""
+
+import itertools
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from kbctl.planning.response import Response, counting_number
+from kbctl.planning.stated import spelled_as
+from kbharness.errors import UserError
+from kbharness.formats.record import well_formed
+
+_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
+_COLUMNS = ("model", "task", "response", "language", "sample")
+_EXPECTED = "Each line must be a JSON object with model, task and response."
+
+
+@dataclass(frozen=True)
+class _Row:
+    model: _Name
+    task: _Name
+    # A provider gives null for a reply that has no text.
+    response: str | None
+    language: str | None = None
+    sample: Annotated[int, msgspec.Meta(ge=0)] | None = None
+
+
+def read_rows(path: Path) -> tuple[list[Response], list[str]]:
+    """The file's responses, and the names of the columns that mean nothing to us.
+
+    Rows that state no sample are numbered in order, with the numbers that no other row takes.
+    """
+    rows, unused = dict[int, _Row](), dict[str, None]()
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            try:
+                if text := line.decode("utf-8-sig").strip():
+                    rows[number] = _row(text, unused)
+            except UnicodeDecodeError:
+                raise UserError(f"{path}, line {number}, is not UTF-8. Save it as UTF-8.") from None
+            except (ValueError, RecursionError) as error:
+                reason = error.msg if isinstance(error, json.JSONDecodeError) else error
+                raise UserError(f"{path}, line {number}: {reason}. {_EXPECTED}") from None
+    if not rows:
+        raise UserError(f"{path} is empty. {_EXPECTED}")
+    taken: dict[object, set[str | None]] = defaultdict(set)
+    for row in rows.values():
+        taken[row.model, row.task, row.sample].add(row.language)
+    counters: dict[object, itertools.count[int]] = defaultdict(itertools.count)
+    responses = []
+    for number, row in rows.items():
+        counter = counters[row.model, row.task, row.language]
+        free = (n for n in counter if _is_free(taken.get((row.model, row.task, n), set()), row))
+        sample = next(free) if row.sample is None else row.sample
+        responses.append(_response(row, sample, path, number))
+    return responses, list(unused)
+
+
+def _is_free(languages: set[str | None], row: _Row) -> bool:
+    """Whether a number that rows in these languages have taken is still free for this row."""
+    return not (languages & {row.language, None} if row.language else languages)
+
+
+def _row(line: str, unused: dict[str, None]) -> _Row:
+    if not isinstance(data := json.loads(line), dict):
+        raise ValueError("it is not an object")
+    columns = spelled_as(_COLUMNS, data.items())
+    unused |= dict.fromkeys(name for name in columns if name not in _COLUMNS)
+    for name in _COLUMNS:
+        if isinstance(value := columns.get(name), str):
+            columns[name] = well_formed(value if name == "response" else value.strip())
+    return msgspec.convert(columns, _Row, strict=False)
+
+
+def _response(row: _Row, sample: int, path: Path, line: int) -> Response:
+    # As `read_text` would give it, so that its copy in a run reads the same.
+    text = (row.response or "").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return Response(
+        path=path,
+        relative="",
+        model=row.model,
+        task=row.task,
+        sample=counting_number(str(sample), "sample", f"{path}, line {line}"),
+        language=row.language or None,
+        line=line,
+        content=text.encode(),
+    )

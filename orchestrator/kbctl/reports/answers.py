@@ -1,0 +1,104 @@
+"""One answer as a person inspects it, in the terminal or on the page."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from kbctl.planning.response import judged_text
+from kbctl.reports.facts import Listing, facts_of, listings_of
+from kbctl.runs.store import Run
+from kbharness.common.files import read_text
+from kbharness.errors import UserError
+from kbharness.formats.record import text_hash
+from kbharness.languages import LANGUAGES
+from kbharness.languages.base import CANDIDATE_FILE
+
+Row = dict[str, Any]
+
+# A message that names another file before its line does not point into the answer's code.
+_FAILING_LINE = re.compile(r"(?:^|[.:] )line (\d{1,7}): ")
+# The place of a compiler's remark in a source that was cut out of the answer's strings.
+_COMPILED_PLACE = re.compile(r"[^\s:()]+\.(?:cu|cpp|sycl)(?::(\d{1,7})(?::\d+)?|\((\d{1,7})\)):")
+_GUTTER = re.compile(r" *\d+ \|")
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What is shown of one answer. Every line number in it counts the lines of `code`."""
+
+    message: str
+    facts: dict[str, str]
+    listings: list[Listing]
+    log: str
+    # None if the response has no code, or if the run does not hold the response.
+    code: str | None
+    failing_line: int | None
+
+
+class AnswerFiles:
+    """Finds a record's response and task in some runs. A published run may lack them."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self._runs = runs
+
+    def response(self, record: Row) -> str | None:
+        path = self._responses.get(record["candidate_hash"])
+        return judged_text(path) if path else None
+
+    def code(self, record: Row) -> str | None:
+        response = self.response(record)
+        if response is None or record["language"] not in LANGUAGES:
+            return response
+        return LANGUAGES[record["language"]].extract(response)
+
+    def task(self, record: Row) -> str | None:
+        for run in self._runs:
+            with suppress(UserError):
+                source = read_text(run.task_path(record["task"], record["size"]))
+                if text_hash(source) == record["task_hash"]:
+                    return source
+        return None
+
+    def inspect(self, record: Row) -> Inspection:
+        code = self.code(record)
+        lines = code.split("\n") if code else []
+        failing = _failing_line(record["message"], lines)
+        log = "\n".join(_renumbered(record.get("log") or "", lines, failing))
+        facts, listings = facts_of(record), listings_of(record)
+        return Inspection(record["message"], facts, listings, log, code, failing)
+
+    @cached_property
+    def _responses(self) -> dict[str, Path]:
+        return {digest: path for run in self._runs for digest, path in run.responses().items()}
+
+
+def _failing_line(message: str, code: list[str]) -> int | None:
+    found = _FAILING_LINE.search(message)
+    return int(found[1]) if found and 0 < int(found[1]) <= len(code) else None
+
+
+def _renumbered(log: str, code: list[str], failing: int | None) -> Iterator[str]:
+    """The log's lines, with each place that quotes a line of the answer given as that line."""
+    lines, number = log.split("\n"), None
+    shift: int | None = None
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if number and (gutter := _GUTTER.match(line)):
+            line = f"{number:>{gutter.end() - 2}} |{line[gutter.end() :]}"
+        number = None
+        quoted = _GUTTER.sub("", following, count=1).strip()
+        if (place := _COMPILED_PLACE.match(line)) and quoted:
+            stated = int(place[1] or place[2])
+            if shift is None and failing and "error" in line and quoted in code[failing - 1]:
+                shift = failing - stated
+            if number := _nearest(code, quoted, stated + (shift or 0)):
+                line = f"{CANDIDATE_FILE}:{number}:{line[place.end() :]}"
+        yield line
+
+
+def _nearest(code: list[str], quoted: str, guess: int) -> int | None:
+    numbers = (number for number, text in enumerate(code, start=1) if quoted in text)
+    return min(numbers, key=lambda number: abs(number - guess), default=None)
