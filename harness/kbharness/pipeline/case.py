@@ -248,10 +248,7 @@ class Case:
             message = f"The process that runs the task failed. {reason}"
             raise Verdict(Status.UNJUDGED, message, printed) from None
         finally:
-            if supervisor.saw_suspension:
-                self._troubles.add(Trouble.SUSPENSION)
-            if supervisor.saw_kill:
-                self._troubles.add(Trouble.KILL)
+            self._troubles |= supervisor.troubles
 
     def _build(self, extension: Extension, seconds_left: float) -> BuildResult:
         refusal = foreign.refusal(extension, self._bench.platform.name)

@@ -16,6 +16,7 @@ from kbharness.formats.messages.build import BuildResult
 from kbharness.formats.messages.judge import SEEDS_PER_BLOCK, HarnessRequest, Judgement
 from kbharness.formats.verdict import GARBLED, Verdict
 from kbharness.pipeline.deadline import Watched
+from kbharness.pipeline.second_try import Trouble
 from kbharness.pipeline.timing_lock import TimingLock
 from kbharness.sandbox.child import Child
 from kbharness.sandbox.host import is_stopped
@@ -46,7 +47,7 @@ class Supervisor:
         # The hold on the timing lock, and the switches that have been lent.
         self._timing, self._switches = ExitStack(), ExitStack()
         # What befell the trials. A protocol may take a candidate's death for an answer to a test.
-        self.saw_kill = self.saw_suspension = False
+        self.troubles: set[Trouble] = set()
 
     def judge(self, process: Child | Watched, job: messages.JudgeCandidate) -> Judgement:
         """Raises Crash or Garbled if the judging process fails."""
@@ -61,7 +62,8 @@ class Supervisor:
                         reply = messages.Aborted(verdict.ruling)
                     process.send(reply)
             finally:
-                self.saw_suspension = waiting.suspended > 0
+                if waiting.suspended:
+                    self.troubles.add(Trouble.SUSPENSION)
                 self._stop_candidate()
             return job.accept(message)
 
@@ -85,12 +87,15 @@ class Supervisor:
                 if not self._candidate:
                     raise Garbled
                 crash = self._candidate.crash()
-                self.saw_kill |= crash.killed_from_outside
+                if crash.killed_from_outside:
+                    self.troubles.add(Trouble.KILL)
                 return request.answer(
                     messages.ExitExplained(crash.message, crash.killed_from_outside)
                 )
             case messages.InspectCandidate():
                 stopped = self._candidate is not None and self._candidate.is_stopped()
+                if stopped:
+                    self.troubles.add(Trouble.STOP)
                 return request.answer(messages.CandidateState(stopped))
             case messages.BuildForCandidate(extension, seconds_left):
                 try:
