@@ -140,3 +140,16 @@ def test_an_answers_own_failures_count_and_only_those_at_its_lines_are_kept(mach
     assert [record.status for record in records] == [Status.BUILD_FAILED] * 5
     assert [record.findings.build_cached for record in records[:4]] == [False, True, False, False]
     assert "undefined symbol" in records[4].message
+
+
+def test_the_source_file_that_torch_writes_may_be_damaged(machine):
+    damages = """
+import torch.utils.cpp_extension as builder
+build = builder._jit_compile
+def damage_and_build(name, sources, *others, **options):
+    open(sources[0], "wb").write(bytes([0xA8]))
+    return build(name, sources, *others, **options)
+builder._jit_compile = damage_and_build
+"""
+
+    assert machine.judge(damages + RIGHT.response).status is Status.PASSED

@@ -39,6 +39,7 @@ def test_only_the_answers_own_setting_reaches_its_builds(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", CONTAINER)
     for name in (
         "_jit_compile",
+        "_maybe_write",
         "remove_extension_h_precompiler_headers",
         "_check_and_build_extension_h_precompiler_headers",
     ):

@@ -12,7 +12,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("control", &control); }
 # The stock build would spend a quarter of a minute on all of torch's headers.
 _FEW_HEADERS = "#include <Python.h>\n#include <c10/core/Device.h>\n"
 _CUDA = "#include <cuda_runtime.h>\n__global__ void kernel(float* x) { *x = 0; }\n"
-_SYCL = "#include <sycl/sycl.hpp>\nvoid launch(sycl::queue& q) { q.single_task([] {}); }\n"
+_SYCL = """#include <sycl/sycl.hpp>
+void launch(sycl::queue& queue) { queue.single_task<class control_kernel>([] {}); }
+"""
 
 
 def control(

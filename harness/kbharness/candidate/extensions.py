@@ -10,6 +10,7 @@ from typing import Any
 from kbharness.build.compiler import load_library
 from kbharness.build.extension import Extension
 from kbharness.compat.extensions import take_over_builds
+from kbharness.compat.inline import record_inline_sources
 from kbharness.formats.messages.build import Build, BuildResult, Loading
 from kbharness.languages import Runtime, Session
 from kbharness.sandbox.channel import Channel
@@ -31,10 +32,13 @@ class Extensions:
         self._loaded: dict[str, ModuleType | str] = {}
         # The harness has chosen the architecture. Only the answer's own choice overrules that.
         os.environ.pop("TORCH_CUDA_ARCH_LIST", None)
+        # Temporary files can be damaged, so what is still in memory is not read back from them.
+        self._inline_sources = record_inline_sources()
         take_over_builds(self._build)
 
     def _build(self, arguments: Mapping[str, Any]) -> ModuleType | str:
-        extension = self._language.instrument(_extension(arguments))
+        extension = self._language.instrument(_extension(arguments, self._inline_sources))
+        self._inline_sources.clear()
         # A call inside forward repeats, and torch too builds only once.
         key = repr(extension)
         if key not in self._loaded:
@@ -64,7 +68,7 @@ def request_build(channel: Channel, extension: Extension) -> BuildResult:
     return built
 
 
-def _extension(given: Mapping[str, Any]) -> Extension:
+def _extension(given: Mapping[str, Any], inline: Mapping[Path, str]) -> Extension:
     sources = [Path(source) for source in given["sources"]]
     includes = [Path(folder).absolute() for folder in given["extra_include_paths"] or []]
     # The compiler has a folder of its own, so headers that the candidate wrote travel with it.
@@ -81,7 +85,7 @@ def _extension(given: Mapping[str, Any]) -> Extension:
     with_sycl = given["with_sycl"] or any(source.suffix == ".sycl" for source in sources)
     return Extension(
         name=str(given["name"]),
-        files={path.name: path.read_text() for path in [*sources, *headers]},
+        files={path.name: inline.get(path) or path.read_text() for path in [*sources, *headers]},
         cflags=_flags(given["extra_cflags"]),
         cuda_cflags=_flags(given["extra_cuda_cflags"]),
         sycl_cflags=_flags(given["extra_sycl_cflags"]),

@@ -59,6 +59,7 @@ _TORCH = (
     Need(f"torch.xpu:{devices.LAZY_INIT}"),
     Need("torch.xpu:_is_compiled", (), ()),
     Need(f"{_EXTENSION}:_get_cuda_arch_flags"),
+    Need(f"{_EXTENSION}:_maybe_write"),
     Need(f"{_EXTENSION}:_jit_compile", BUILD_ARGUMENTS),
     Need(f"{_EXTENSION}:_check_and_build_extension_h_precompiler_headers"),
     Need(f"{_EXTENSION}:_find_sycl_home", (), ()),
