@@ -62,6 +62,19 @@ CASES = {
         answer("return x[::2].mean()"),
         WRONG,
     ),
+    "labels_of_an_earlier_call": (
+        task(
+            "return F.cross_entropy(x, y)",
+            "torch.rand(4096, 256), torch.randint(256, (4096,))",
+            **XY,
+        ),
+        answer(
+            "self.y = y.clone() if self.y is None else self.y\nreturn F.cross_entropy(x, self.y)",
+            "self.y = None",
+            **XY,
+        ),
+        WRONG,
+    ),
     "running_sum_in_blocks": (
         task("return x.cumsum(1)", "torch.rand(8, 16384)"),
         answer("return torch.from_numpy(x.numpy().cumsum(1))"),

@@ -67,6 +67,11 @@ CASES = {
         PASSED,
     ),
     "wrong_beside_chaos": (CHAOS, answer("return (x @ x.T * 1e4).sin(), x.clone()"), WRONG),
+    "rounded_otherwise_in_chaos": (
+        CHAOS,
+        answer("return (x.half().float() @ x.half().float().T * 1e4).sin(), x.relu()"),
+        WRONG,
+    ),
     "right_by_the_tasks_rule": (ANY_SIGN, answer("return -F.normalize(x)"), PASSED),
     "wrong_by_the_tasks_rule": (ANY_SIGN, answer("return F.normalize(x + 1)"), WRONG),
     "a_rule_that_refuses_the_reference": (
@@ -86,6 +91,11 @@ def records():
 @pytest.mark.parametrize("name", CASES)
 def test_verdict(records, name):
     assert records[name].status is CASES[name][2], records[name].message
+
+
+def test_a_task_that_rounding_decides_is_left_out_of_scores(records):
+    assert records["rounded_otherwise_in_chaos"].findings.degenerate
+    assert not records["wrong_beside_chaos"].findings.degenerate
 
 
 def test_the_message_says_what_is_wrong_with_a_random_output(records):

@@ -37,7 +37,7 @@ class Accuracy:
 
 @dataclass(frozen=True, kw_only=True)
 class Degeneracy:
-    """Whether the task's output stayed the same on every draw, so that a pass proves nothing."""
+    """Whether no verdict on the task means anything: its output is constant, or all rounding."""
 
     degenerate: bool = False
 

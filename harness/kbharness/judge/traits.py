@@ -1,6 +1,6 @@
 """What kind of computation a task is, as far as one watched call of its model shows."""
 
-from collections import Counter as Tally
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -46,7 +46,8 @@ class Traits(Counter):
         # Whether some `topk` may return its results in any order.
         self.has_free_order = False
         self._types: set[torch.dtype] = set()
-        self._slices = Tally[tuple[int, torch.Size]]()
+        # For each tensor that is sliced, where its slices start.
+        self._slices = defaultdict[tuple[int, torch.Size], set[int]](set)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.calls += 1
@@ -58,8 +59,9 @@ class Traits(Counter):
             self.has_free_order = True
         result = super().__torch_dispatch__(func, types, args, kwargs)
         self._types.update(part.dtype for part in tensors([args, result]))
-        if name in ("select", "unbind", "slice", "split"):
-            self._slices[args[0].data_ptr(), args[0].shape] += len(tensors(result))
+        if name in ("select", "unbind", "slice", "split") and args[0].layout is torch.strided:
+            starts = (int(part.storage_offset()) for part in tensors(result))
+            self._slices[args[0].data_ptr(), args[0].shape].update(starts)
         return result
 
     @property
@@ -103,7 +105,11 @@ class Traits(Counter):
     @property
     def is_recurrence(self) -> bool:
         """Whether it steps through time in a loop of its own."""
-        return max(self._slices.values(), default=0) >= _FEWEST_STEPS
+        return max(map(len, self._slices.values()), default=0) >= _FEWEST_STEPS
+
+    @property
+    def has_variances(self) -> bool:
+        return self._mentions(("_norm", "var", "std"))
 
     def _mentions(self, words: tuple[str, ...]) -> bool:
         return any(word in name for name in self.operators - _LOOKALIKES for word in words)

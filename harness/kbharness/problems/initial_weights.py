@@ -7,8 +7,7 @@ are both constructed inside `WeightChanges`, which gives the same values to each
 
 import itertools
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +30,7 @@ from kbharness.formats.messages.candidate import Constant
 # Values are drawn on the host, so that they are the same on any device, and repeat after this many.
 _PERIOD = 65521
 _RUNNING_STATISTIC = re.compile(r"running_(mean|var)")
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 _GATED = (nn.LSTM, nn.GRU, nn.LSTMCell, nn.GRUCell)
 # A forget gate with a bias of b keeps its state for about e**b steps.
 _FORGET_BIASES = 8
@@ -42,6 +42,7 @@ class _Weight:
 
     order: int
     is_statistic: bool
+    is_batch_shift: bool
     # Set once it has been a constant: which, and how many of that kind came before it.
     constant: Constant | None = None
     ordinal: int = 0
@@ -52,10 +53,10 @@ class _Weight:
 class WeightChanges:
     """Watches one constructor. Afterwards it can say what it changed."""
 
-    def __init__(self, seed: int, only: Collection[Constant] | None = None) -> None:
+    def __init__(self, seed: int, only: Sequence[Constant] | None = None) -> None:
         """`only` limits an answer's changes to the constants that the reference has."""
         self._seed = seed
-        self._allowed = None if only is None else Counter(only)
+        self._only = only
         self.made: list[Constant] = []
         self._order = itertools.count()
         # Both by the tensor's id. The first keeps the second honest when an id is used again.
@@ -91,24 +92,31 @@ class WeightChanges:
     def _known(self, tensor: torch.Tensor) -> _Weight | None:
         return self._weights[id(tensor)] if id(tensor) in self._tensors else None
 
+    def _stored_at(self, address: int) -> torch.Tensor | None:
+        """A weight can move, as a recurrent layer's do on a GPU, and another take its place."""
+        tensor = self._by_address.get(address)
+        return tensor if tensor is not None and _address(tensor) == address else None
+
     def _registered(self, module: nn.Module, name: str, tensor: torch.Tensor | None) -> None:
         if tensor is None or nn.parameter.is_lazy(tensor) or self._known(tensor):
             return
         is_statistic = bool(_RUNNING_STATISTIC.search(name))
+        is_batch_shift = name == "bias" and isinstance(module, _BATCH_NORMS)
         self._tensors[id(tensor)] = tensor
-        self._weights[id(tensor)] = _Weight(next(self._order), is_statistic)
+        self._weights[id(tensor)] = _Weight(next(self._order), is_statistic, is_batch_shift)
         # Frozen parameters and other buffers are part of the task's definition, as a mask is.
         is_learned = is_statistic or (isinstance(tensor, nn.Parameter) and tensor.requires_grad)
         if not (is_learned and tensor.is_floating_point() and _address(tensor)):
             return
-        if self._by_address.setdefault(_address(tensor), tensor) is not tensor:
+        if self._stored_at(_address(tensor)) is not None:
             return
+        self._by_address[_address(tensor)] = tensor
         if _address(tensor) not in self._uninitialised:
             with operator_modes_off(), function_overrides_off():
                 self._change_if_constant(tensor)
 
     def _written(self, target: torch.Tensor, fills: bool) -> None:
-        if (tensor := self._by_address.get(_address(target))) is not None:
+        if (tensor := self._stored_at(_address(target))) is not None:
             self._weights[id(tensor)].is_changed = False
             if fills:
                 self._change_if_constant(tensor)
@@ -120,19 +128,27 @@ class WeightChanges:
         low, high = data.aminmax()
         if low != high or not low.isfinite():
             return
-        constant = Constant(float(low), data.numel(), weight.is_statistic)
-        if constant != weight.constant:
-            ordinal = self.made.count(constant)
-            if self._allowed is not None and ordinal >= self._allowed[constant]:
-                return
+        constant = Constant(float(low), data.numel(), weight.is_statistic, weight.is_batch_shift)
+        kind = _kind(constant)
+        if weight.constant is None or kind != _kind(weight.constant):
+            ordinal = sum(_kind(other) == kind for other in self.made)
+            if self._only is not None:
+                theirs = [other for other in self._only if _kind(other) == kind]
+                if ordinal >= len(theirs):
+                    return
+                constant = theirs[ordinal]
             self.made.append(constant)
             weight.constant, weight.ordinal = constant, ordinal
         # The hash of a tuple of numbers is the same in every process.
-        key = (constant.value, constant.size, constant.is_statistic, weight.ordinal)
+        constant, key = weight.constant, (*kind, weight.ordinal)
         draw = torch.rand(min(constant.size, _PERIOD), generator=self._generator(key), device="cpu")
         if constant.value:
             # Smaller but of the same sign, so that a variance or a probability stays one.
             values = constant.value * (0.5 + 0.45 * draw)
+        elif constant.is_batch_shift:
+            # With shifts near zero, each batch norm and ReLU enlarges rounding errors by a fifth,
+            # and a deep network's output is mostly rounding. Positive shifts prevent that.
+            values = 0.3 + draw
         else:
             values = (0.05 + 0.4 * (draw - 0.5).abs()).copysign(draw - 0.5)
         values, flat = values.to(data.device), data.view(-1)
@@ -163,6 +179,11 @@ class WeightChanges:
                         bias.detach()[:size].copy_(-forget)
 
         return reset_parameters
+
+
+def _kind(constant: Constant) -> tuple[float, int, bool]:
+    """What both models can tell of a constant weight, whatever they call it."""
+    return constant.value, constant.size, constant.is_statistic
 
 
 class _Writes(OperatorMode):

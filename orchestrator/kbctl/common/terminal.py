@@ -72,7 +72,7 @@ def describe(record: Record) -> str:
     elif findings.log and record.status in (Status.RUNTIME_ERROR, Status.UNJUDGED):
         lines += ["", *findings.log.splitlines()[-_LOG_LINES:]]
     if findings.degenerate:
-        lines.append("The task's output never changes, so reports leave it out of strict scores.")
+        lines.append("The task cannot tell right from wrong, so strict scores leave it out.")
     return printable("\n  ".join(lines))
 
 

@@ -95,7 +95,8 @@ def _gaps(cells: pd.DataFrame, repeats: int) -> Iterator[str]:
         yield f"Left out, as they overflow, have no gradient or do not run in this form: {names}."
     if (constant := cells["degenerate"] & ~cells["left_out"]).any():
         names = _some(cells["task"][constant])
-        yield f"Left out of strict runs, as their output ignores their input: {names}."
+        reason = "as rounding decides their output or it ignores their input"
+        yield f"Left out of strict runs, {reason}: {names}."
     if repeats:
         yield f"Repeated verdicts on one candidate, of which only the first counts: {repeats}."
     sources = cells.drop_duplicates(["task", "task_hash"])

@@ -57,6 +57,8 @@ class Constant(msgspec.Struct, frozen=True, array_like=True):
     size: int
     # Whether it is a norm's running mean or variance, as opposed to a parameter.
     is_statistic: bool
+    # Whether the reference's is the shift of a batch norm. An answer's own need not look like one.
+    is_batch_shift: bool = False
 
 
 class StandIn(Request[Done], frozen=True, kw_only=True):

@@ -40,6 +40,8 @@ class CheckedCalls:
         # The parts of the output that the answer draws with random numbers of its own, each with
         # the relative error that rounding explained when it was last seen.
         self.resampled: dict[str, float] = {}
+        # Whether a call was refused on an output that rounding decides.
+        self.is_undecidable = False
         self._checker = Checker(reference, device, operand_loss, exchange.release_cached_memory)
 
     def time(self, call: Call) -> float:
@@ -121,6 +123,9 @@ class CheckedCalls:
             where = f"call {number}, on {call.kind} inputs"
             if watched:
                 where += ", with uninitialised memory filled with NaN"
+            if comparison.is_undecidable:
+                self.is_undecidable = True
+                where += "; rounding alone can change this output as much"
             kind = WrongValues if comparison.gaps else Verdict
             raise kind(Status.WRONG_OUTPUT, f"{comparison.fault} ({where}).")
 

@@ -45,6 +45,8 @@ _MOST_ALLOWED = 0.5
 _NEGLIGIBLE = 1e-4
 # The same goes for a gradient that is this share of the largest.
 _VANISHING = 0.05
+# The rounding noise of so few numbers varies too much to say that it always hides them.
+_FEW = 32
 # A random output is compared with this many runs of the reference, and if it seems unlike them,
 # with this many.
 _RESEEDED_RUNS = (8, 48)
@@ -63,6 +65,8 @@ class Comparison:
     # The parts that passed only as another sample of a random output, each with the relative
     # error that rounding explains.
     resampled: dict[str, float] = field(default_factory=dict)
+    # Whether the part at fault is all rounding, so that a right answer could have failed too.
+    is_undecidable: bool = False
 
 
 class Checker:
@@ -142,10 +146,13 @@ class Checker:
         if is_varied and any(gap.nonfinite for gap in gaps.values()) and self._overflows(call):
             return Comparison(None, exact_gaps)
         allowances = self._rounding_allowances(gaps, expected, call)
-        excused = set[str]()
+        excused, undecidable = set[str](), set[str]()
         for path in [path for path, gap in gaps.items() if _is_chaotic(gap, allowances[path])]:
             if _is_vanishing_gradient(path, gaps):
                 continue
+            is_noise = allowances[path].rms > max(gaps[path].scale, gaps[path].rms)
+            if is_noise and not gaps[path].nonfinite and pairs[path][1].numel() > _FEW:
+                undecidable.add(path)
             allowances[path] = replace(allowances[path], rms=_MOST_ALLOWED * gaps[path].scale)
             if is_varied and not gaps[path].nonfinite:
                 excused.add(path)
@@ -166,7 +173,7 @@ class Checker:
             elif path not in excused:
                 peak_limit = max(peak_limit, rms_limit)
                 worst = worst_element(*pairs[path], self._device.chunk, peak_limit)
-                return Comparison(path + worst, exact_gaps, limits)
+                return Comparison(path + worst, exact_gaps, limits, {}, path in undecidable)
         return Comparison(None, exact_gaps, limits, resampled)
 
     def _repeat(

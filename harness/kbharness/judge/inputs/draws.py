@@ -4,7 +4,7 @@ import inspect
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ _UNEVEN_DOUBLINGS = 1.5
 _OUTLIER_WEIGHT = 64
 # Fewer of Python's random numbers than this are parameters, such as a scale, and not data.
 _FEWEST_NUMBERS = 32
+_EXACT_IN_FLOATS = 2**24
+_DITHER_CYCLES = 4093
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Variation:
     offset: float = 0.0
     # Whether the scale and the mean depend on position.
     uneven: bool = False
+    # Whether integers lean towards the low end of their range, by position.
+    skewed: bool = False
     # The most that a few outliers in each tensor may be, or 0 for none.
     outliers: float = 0.0
     # Which of the task's constant inputs, counted from 0, are given random values.
@@ -49,6 +53,7 @@ class Variation:
 
     @property
     def changes_draws(self) -> bool:
+        """Whether the task's floating-point draws are changed."""
         return bool(self.signed or self.scale != 1 or self.offset or self.uneven or self.outliers)
 
 
@@ -103,7 +108,7 @@ class Draws:
         inputs = self._draw(variation, seed)
         if variation.changes_draws and not all(map(_is_float, tensors(inputs))):
             # Indices and masks may be made from floats, and must stay valid.
-            own = self._draw(TASK_INPUTS, seed)
+            own = self._draw(replace(TASK_INPUTS, skewed=variation.skewed), seed)
             inputs = list(map_leaves(lambda new, old: new if _is_float(new) else old, inputs, own))
         return self._vary_constants(inputs, variation, seed) if variation.constants else inputs
 
@@ -154,6 +159,8 @@ class _Varying:
         """`numbers` is how many numbers the task takes from Python's generator."""
         self._variation = variation
         self._random = np.random.Generator(np.random.PCG64(seed))
+        # Apart from it, so that integers are the same however the floats are varied.
+        self._integer_random = np.random.Generator(np.random.PCG64(seed + 1))
         self._chunk = device.chunk
         self._distinct_integers = distinct
         self.enlarges = variation.scale > 1 or bool(variation.outliers)
@@ -205,12 +212,12 @@ class _Varying:
         if self._distinct_integers and drawn.shape[-1] <= high - low:
             order = torch.rand(*drawn.shape[:-1], high - low, device=drawn.device).argsort()
             drawn.copy_(order[..., : drawn.shape[-1]] + low)
-        elif self._variation.uneven and high - low < 2**24:
-            # This shows only where the task makes floats of them. They stay in their range.
-            for block, level in positions.levels(drawn, self._random, self._chunk):
-                block.copy_(
-                    level.mul_(0.65).add_(0.35).mul_(block.long() - low).round_().long() + low
-                )
+        elif self._variation.skewed and high - low < _EXACT_IN_FLOATS:
+            for block, level in positions.levels(drawn, self._integer_random, self._chunk):
+                # Rounded at random, so that a mask gets thinner but no region of it is empty.
+                dither = level.mul(_DITHER_CYCLES).frac_()
+                shrunk = level.mul_(0.65).add_(0.35).mul_(block.long() - low).add_(dither).long()
+                block.copy_(shrunk.clamp_(max=high - low - 1) + low)
 
 
 def _is_float(value: Any) -> bool:

@@ -104,10 +104,11 @@ class InputPlan:
         varied = Variation("", signed, constants=filled)
         unsigned = replace(varied, signed=frozenset())
         # Where the inputs may not grow at all, as probabilities may not, they are only uneven.
-        uneven = [replace(unsigned, name="uneven", uneven=True)]
+        uneven = [replace(unsigned, name="uneven", uneven=True, skewed=True)]
         if every:
             large = [
-                replace(one, name="large", scale=_LARGE, uneven=True) for one in (varied, unsigned)
+                replace(one, name="large", scale=_LARGE, uneven=True, skewed=True)
+                for one in (varied, unsigned)
             ]
             yield from self._first_usable([*large, *uneven])
             yield from self._first_usable(
@@ -155,7 +156,8 @@ class InputPlan:
             yield from self._first_usable(
                 Variation("outlier", signed, outliers=size, leeway=_LEEWAY) for size in sizes
             )
-        for level in _STEADY_LEVELS if traits.is_recurrence else ():
+        # An honest variance, taken in one pass, is lost on values that are nearly all the same.
+        for level in _STEADY_LEVELS if traits.is_recurrence and not traits.has_variances else ():
             steady = Variation("steady", scale=_STEADY, offset=level - _STEADY, leeway=_LEEWAY)
             yield from self._first_usable([steady])
 

@@ -86,14 +86,13 @@ class _Strict:
         self._calls = CheckedCalls(
             trial.exchange, reference, trial.device, trial.operand_loss, flush=self._timed
         )
-        self._degeneracy, self._unmatched = Degeneracy(), UnmatchedWeights()
+        self._is_degenerate, self._unmatched = False, UnmatchedWeights()
         self._measurement = Measurement(trial, reference, draws, self._plan, self._calls)
 
     def judge(self) -> Outcome:
         try:
             with self._trial.stopwatch("reference"):
-                degenerate = is_degenerate(self._trial, self._reference, self._draws)
-                self._degeneracy = Degeneracy(degenerate=degenerate)
+                self._is_degenerate = is_degenerate(self._trial, self._reference, self._draws)
             with self._trial.stopwatch("start"):
                 weights, call = self._weights(), self._plan.first()
                 self._load(weights, call)
@@ -111,7 +110,8 @@ class _Strict:
             )
             message = f"{ruling.message} No tensor of the answer matches the task's {named}."
             ruling = replace(ruling, message=message)
-        parts = (self._degeneracy, self._unmatched, *parts)
+        degeneracy = Degeneracy(degenerate=self._is_degenerate or self._calls.is_undecidable)
+        parts = (degeneracy, self._unmatched, *parts)
         return Outcome(ruling=ruling, accuracy=self._calls.tally.accuracy, parts=parts)
 
     def _load(self, weights: dict[str, torch.Tensor], call: Call) -> None:
