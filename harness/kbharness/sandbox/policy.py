@@ -37,6 +37,7 @@ _SYSTEM = (
 # The CUDA driver names its threads through /proc/self/task, and will not start otherwise.
 _ALWAYS_WRITABLE = ("/dev/null", "/dev/zero", "/proc/self/task")
 _SHARED_CACHE = "/var/cache/kbctl"
+# These may be made after the others have been closed.
 _PRIVATE_IN_CACHE = ("builds", "locks")
 _AS_OTHERS = "This machine has neither Landlock nor user namespaces, so answers run as other users."
 
@@ -66,8 +67,9 @@ def prepare_harness() -> None:
 def open_to_separate_users(scratch_root: Path, shared: Path) -> None:
     """Lets them pass to their scratch folders, and to `shared` alone of the cache's folders."""
     if _means().separate_user and not _means().namespaces:
-        for name in _PRIVATE_IN_CACHE:
-            (cache_folder() / name).mkdir(exist_ok=True)
+        for name in {*_PRIVATE_IN_CACHE, *os.listdir(cache_folder())} - {shared.name}:
+            with suppress(FileExistsError):
+                (cache_folder() / name).mkdir()
             (cache_folder() / name).chmod(0o700)
         for folder in (scratch_root, cache_folder()):
             folder.chmod(0o711)
