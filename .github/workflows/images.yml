@@ -4,7 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
-    paths: [images/**, harness/**, orchestrator/kbctl/containers/**, .github/workflows/images.yml]
+    paths: [images/**, harness/**, orchestrator/kbctl/images/**, .github/workflows/images.yml]
   workflow_dispatch:
 
 permissions:
