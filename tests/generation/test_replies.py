@@ -7,6 +7,7 @@ from unittest.mock import Mock
 
 import pytest
 from doubles.model_server import Reply, event, fails, says, streams
+from support import eventually
 
 from kbctl.generation.prompts.strategies import Prompter, find_strategy
 from kbctl.generation.reply import read_reply
@@ -168,6 +169,19 @@ def test_only_what_is_refused_is_left_out(generate, server, out, names, message)
 
     assert saved(out)[1]["parameters"].keys() == {"temperature", "top_p"} - names
     assert server.requests[-3] == server.requests[-1]
+
+
+def test_a_request_learns_what_another_has_found(generate, server, out):
+    refuse, first = refusing({"temperature"}, "Bad request."), iter([True])
+
+    def answer(request):
+        if next(first, False):
+            eventually(lambda: list(out.rglob("*.txt")))
+        return refuse(request)
+
+    server.answer = answer
+
+    assert generate("--samples", 2).exit_code == 0
 
 
 def test_a_passing_error_is_not_taken_for_a_refusal(generate, server, out):

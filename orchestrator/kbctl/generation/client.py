@@ -30,6 +30,7 @@ _BILLED_RETRIES: dict[type[Exception], int] = {BadReply: 2, Dropped: 2, Stalled:
 _FAILURES_TO_GIVE_UP = 8
 # Requests that are refused whatever they leave out, after which no more is guessed.
 _FRUITLESS_SEARCHES = 3
+_REFUSING = (400, 422)
 _LONGEST_WAIT = 120
 _SHORTEST_KEY, _LONGEST_REASON = 8, 400
 
@@ -83,14 +84,18 @@ class ModelClient:
         """
         if len(outages := self._outages) >= _FAILURES_TO_GIVE_UP:
             raise RequestFailed(f"Not sent, as the endpoint seems to be down. {outages[-1]}")
-        search = Search(self._refused, self._parameters.keys() - self._endpoint.extra_body.keys())
+        negotiable = self._parameters.keys() - self._endpoint.extra_body.keys()
+        search = Search(self._refused, negotiable)
         failures: Counter[type[Exception]] = Counter()
         while True:
             sent = without(self._parameters, search.refused) | self._endpoint.extra_body
             try:
                 reply = self._request(messages, sent)
             except openai.APIStatusError as error:
-                if not self._may_be_refusal(error, search):
+                if error.status_code in _REFUSING and search.known != self._refused:
+                    # Another request has found what the endpoint accepts.
+                    search = Search(self._refused, negotiable)
+                elif not self._may_be_refusal(error, search):
                     self._wait_or_give_up(error, failures)
             except (BadReply, OSError) as error:
                 self._wait_or_give_up(error, failures)
@@ -115,7 +120,7 @@ class ModelClient:
     def _may_be_refusal(self, error: openai.APIStatusError, search: Search) -> bool:
         """Whether to ask again at once, with what `search` now leaves out."""
         complaint = str(error.body)
-        if error.status_code not in (400, 422) or _is_about_the_account(error):
+        if error.status_code not in _REFUSING or _is_about_the_account(error):
             return False
         may_guess = not self._was_accepted and self._fruitless < _FRUITLESS_SEARCHES
         if search.advance(complaint, may_guess):

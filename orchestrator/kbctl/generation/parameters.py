@@ -36,7 +36,7 @@ class Search:
     """The attempts of one request. Each leaves out as little as might still be accepted."""
 
     def __init__(self, refused: frozenset[str], negotiable: Collection[str]) -> None:
-        self.refused = self._known = refused
+        self.refused = self.known = refused
         self._negotiable = [n for n in (*_OPTIONAL, _LIMIT) if n in negotiable and n not in refused]
         self._mentioned: set[str] = set()
         self._tried: set[tuple[str, ...]] = set()
@@ -55,7 +55,7 @@ class Search:
         if (choice := next((one for one in choices if one not in self._tried), None)) is None:
             return False
         self._tried.add(choice)
-        self.refused = self._known.union(choice)
+        self.refused = self.known.union(choice)
         return True
 
 
