@@ -41,6 +41,15 @@ CASES = {
         answer("return (x - y).flatten()[:-1].square().sum() / x.numel()", **XY),
         WRONG,
     ),
+    "tail_of_a_hinge_dropped": (
+        task("return (1 + x).relu().mean() + (1 - y).relu().mean()", f"{SQUARE}, {SQUARE}", **XY),
+        answer(
+            "tail = (1 - y).relu().flatten()[:-32].sum() / y.numel()\n"
+            "return (1 + x).relu().mean() + tail",
+            **XY,
+        ),
+        WRONG,
+    ),
     "summed_one_by_one": (
         MSE,
         answer("return torch.tensor((x - y).square().numpy().cumsum()[-1] / x.numel())", **XY),

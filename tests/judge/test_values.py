@@ -93,6 +93,14 @@ CASES = {
         ),
         PASSED,
     ),
+    "one_pass_variance_far_from_zero": (
+        task("return F.layer_norm(x + 1, x.shape[1:])"),
+        answer(
+            "x = x + 1\nm = x.mean(1, True)\n"
+            "return (x - m) / ((x * x).mean(1, True) - m * m + 1e-5).sqrt()"
+        ),
+        PASSED,
+    ),
     "eps_left_out": (
         NORM,
         answer("return (x - x.mean(1, True)) / x.std(1, correction=0, keepdim=True)"),

@@ -14,6 +14,7 @@ from kbharness.platforms import Device
 from kbharness.problems.variants.precision import is_castable
 
 _MAX_SUM_ERROR = 2**-11
+_ONE_PASS_ERROR, _MAX_CANCELLATION = 2**-23, 2**-7
 
 # Which positional arguments are multiplied.
 _PRODUCTS = {
@@ -137,8 +138,11 @@ class Rounding(OperatorMode):
             return
         error = _sum_error(output.numel() // mean.numel(), output.dtype)
         # The mean's error is relative to the mean, and shows relative to the spread.
-        shift = error * (1 + (mean * inverse_std).abs().flatten()) * self._normal([mean.numel()])
-        stretch = 1 + error * self._normal([mean.numel()])
+        offset = (mean * inverse_std).abs().flatten()
+        shift = error * (1 + offset) * self._normal([mean.numel()])
+        # A variance taken in one pass is the difference of two numbers near the mean's square.
+        cancelled = (offset.float().square() * _ONE_PASS_ERROR).clamp_(max=_MAX_CANCELLATION)
+        stretch = 1 + (error + cancelled) * self._normal([mean.numel()])
         if by_channel:
             output.movedim(1, -1).mul_(stretch).add_(shift)
         else:

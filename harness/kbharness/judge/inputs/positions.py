@@ -12,7 +12,7 @@ _LOW_BITS = 12
 _MODULI = (3, 5, 7)
 # A logistic curve this steep makes a normal number nearly uniform.
 _TO_UNIFORM = 1.7
-_SCATTERED_OUTLIERS, _OUTLIERS_AT_AN_END = 32, 4
+_SCATTERED_OUTLIERS, _OUTLIERS_AT_AN_END, _OUTLIERS_IN_THE_TAIL = 32, 4, 12
 
 
 class _Axis:
@@ -86,8 +86,11 @@ def plant_outliers(
     for axis, end in itertools.product(range(len(shape)), (0, -1)):
         places.append(random.integers(shape, size=(_OUTLIERS_AT_AN_END, len(shape))))
         places[-1][:, axis] = end % shape[axis]
+    # Several lie in the very tail, since a hinge or a ReLU ignores those of one sign.
+    tail = np.arange(max(tensor.numel() - _OUTLIERS_IN_THE_TAIL, 0), tensor.numel())
+    places.append(np.stack(np.unravel_index(tail, tuple(tensor.shape)), axis=1))
     # Writing one place twice would leave either value there.
-    where = np.unique(np.concatenate([*places, [shape * 0, shape - 1]]), axis=0)
+    where = np.unique(np.concatenate([*places, [shape * 0]]), axis=0)
     values = random.uniform(1 / 8, 1 / 4, len(where))
     if signed:
         values *= random.choice([-1, 1], len(where))
