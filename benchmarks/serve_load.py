@@ -2,6 +2,7 @@
 
     python benchmarks/serve_load.py latency --platform cuda --language cuda
     python benchmarks/serve_load.py clients --requests 128     # 64 clients against one sweep
+    python benchmarks/serve_load.py clients --sent-tasks 16    # the same, with tasks in requests
     python benchmarks/serve_load.py soak --requests 2000       # a fifth crash or hang
 
 Each answer is a ReLU from the test corpus, changed so that no build is cached.
@@ -9,6 +10,7 @@ Each answer is a ReLU from the test corpus, changed so that no build is cached.
 
 import argparse
 import http.client
+import itertools
 import json
 import os
 import re
@@ -48,8 +50,13 @@ def serving(options: argparse.Namespace, work: Path, *more: str) -> Iterator[tup
         assert server.stderr is not None
         port = int(server.stderr.readline().rpartition(":")[2])
 
+        source, numbers = (work / "tasks" / "relu.py").read_text(), itertools.count()
+
         def post(response: str) -> str:
-            body = json.dumps({"task": "relu", "response": response})
+            # A trainer sends the samples of one task together.
+            which = next(numbers) * options.sent_tasks // options.requests
+            task = {"task_source": f"{source}# {which}"} if options.sent_tasks else {"task": "relu"}
+            body = json.dumps(task | {"response": response})
             with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=900)) as connection:
                 connection.request(
                     "POST", "/v1/evaluate", body, {"Content-Type": "application/json"}
@@ -134,6 +141,7 @@ def main() -> None:
     parser.add_argument("--platform", default="cpu")
     parser.add_argument("--language", default="cpp", choices=ANSWERS)
     parser.add_argument("--requests", type=int, default=5)
+    parser.add_argument("--sent-tasks", type=int, default=0, help="how many different ones")
     options = parser.parse_args()
     task = (CORPUS / "tasks" / "relu.py").read_text()
     with tempfile.TemporaryDirectory() as folder:

@@ -20,10 +20,18 @@ CASES = {
         task_source=RELU.replace("Model", "Rectifier"),
         entry_point="Rectifier",
     ),
+    "kernelbook": Answer(
+        response=WRONG.replace("ModelNew", "ScaleNew").replace("(self):", "(self, *, by):"),
+        task_source=RELU.replace("Model", "Scale")
+        .replace("(self):", "(self, *, by):")
+        .replace("return []", "return [[], {'by': 2}]"),
+        entry_point="Scale",
+    ),
     "patches_torch": Answer(response=WRONG, task_source=RELU + "torch.relu = torch.neg\n"),
     "after_the_patch": Answer(response=WRONG, task_source=RELU + "# Another task.\n"),
     "not_python": Answer(response=RIGHT, task_source="class Model(:"),
     "lacks_inputs": Answer(response=RIGHT, task_source="class Model: pass"),
+    "ignores_its_input": Answer(response=RIGHT, task_source=task("return torch.zeros_like(x)")),
     "too_large": Answer(response=RIGHT, task_source=RELU + "#" * 2**18),
     "raises": Answer(response=RIGHT, task_source=task("raise KeyError('gone')")),
     "aborts": Answer(response=RIGHT, task_source="import os\n" + task("os.abort()")),
@@ -54,9 +62,11 @@ def records():
     [
         ("right", Status.PASSED, ""),
         ("named_class", Status.PASSED, ""),
+        ("kernelbook", Status.WRONG_OUTPUT, ""),
         ("after_the_patch", Status.WRONG_OUTPUT, ""),
         ("not_python", Status.UNJUDGED, "not valid Python"),
         ("lacks_inputs", Status.UNJUDGED, "lacks get_inputs, get_init_inputs"),
+        ("ignores_its_input", Status.UNJUDGED, "output ignores its input"),
         ("too_large", Status.UNJUDGED, "limit of 256 KB"),
         ("raises", Status.UNJUDGED, "The task failed. KeyError"),
         ("aborts", Status.UNJUDGED, "runs the task failed"),

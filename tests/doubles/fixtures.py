@@ -1,10 +1,12 @@
 """Fixtures for an engine, a registry and a cluster. A conftest imports those that it needs."""
 
+import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from doubles import ray_cluster
 from doubles.engine import Engine
 from doubles.kubelet import Kubelet
 from doubles.servers import ControlPlane, Registry, eventually
@@ -33,6 +35,15 @@ def engine(monkeypatch):
         monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/docker.sock")
         yield double
         double.close()
+
+
+@pytest.fixture(scope="session")
+def ray_head():
+    # Not under tmp_path, which can be longer than a socket's path may be.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield (head := ray_cluster.Node("--num-cpus=1", folder=folder))
+        sys.modules["ray"].shutdown()
+        head.kill()
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import uvicorn
 from support import eventually
 
 from kbctl import Evaluator, Status
+from kbctl.scheduling.executors.local import Local
 from kbctl.server.app import create_app
 from kbctl.server.desk import Desk
 
@@ -45,12 +46,12 @@ class Replay:
     def wake(self, *_):
         self._events.put(None)
 
-    check = warm_up = interrupt = close = wake
+    warm_up = interrupt = close = wake
 
 
 @contextmanager
 def evaluating(replay, languages=("cpp",)):
-    with patch("kbctl.api.evaluator.Local", lambda: replay):
+    with patch.object(Local, "workers", replay.workers):
         evaluator = Evaluator("cpu", languages=languages)
     try:
         yield evaluator

@@ -1,1 +1,1 @@
-from doubles.fixtures import engine, images, kubelet, no_defaults, nodes, plane, registry  # noqa: F401
+from doubles.fixtures import engine, images, kubelet, no_defaults, nodes, plane, ray_head, registry  # noqa: F401

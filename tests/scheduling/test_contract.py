@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 import pytest
-from doubles import samples
+from doubles import ray_cluster, samples
 from doubles.servers import eventually
 from support import SETTINGS, answer, job
 
@@ -18,15 +18,19 @@ from kbharness.sandbox.host import children
 pytestmark = pytest.mark.xdist_group("cluster")
 
 
-@pytest.fixture(params=["local", "docker", "kubernetes"])
+@pytest.fixture(params=["ray"] if ray_cluster.is_isolated() else ["local", "docker", "kubernetes"])
 def place(request):
-    """An executor, and a function that lists what it has running."""
+    """An executor, and a function that lists what it has running. test_ray.py runs Ray's turn."""
     placement = Placement()
     if request.param == "local":
         before = set(children(os.getpid()))
 
         def running():
             return set(children(os.getpid())) - before
+
+    elif request.param == "ray":
+        placement = Placement(ray_address=request.getfixturevalue("ray_head").address)
+        running = ray_cluster.harnesses
 
     elif request.param == "docker":
         engine = request.getfixturevalue("engine")
@@ -71,7 +75,7 @@ def test_each_job_gets_one_record_and_a_crash_spares_the_rest(place):
         (name, status) for name, (_, status) in expected.items()
     )
     assert {record.image_digest for record in records} == {workload.settings.image_digest}
-    assert (workload.settings.image_digest is None) == (executor.name == "local")
+    assert (workload.settings.image_digest is None) == (executor.name in ("local", "ray"))
     assert not running()
 
 

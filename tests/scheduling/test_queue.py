@@ -4,7 +4,7 @@ import itertools
 import json
 import queue
 import threading
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from unittest.mock import Mock
 
 import pytest
@@ -138,6 +138,18 @@ def test_no_more_harnesses_start_than_there_are_jobs():
 
     assert len(list(judge_all(executor, WORKLOAD, jobs("built", "built").values()))) == 2
     assert len(executor.started) == 2
+
+
+def test_samples_of_a_sent_task_go_to_one_harness_until_it_is_far_behind():
+    executor, samples = Doubles(devices=2), jobs(*["hold"] * 17).values()
+    todo = {one.key: replace(one, trusted=False) for one in samples}
+    with JobEvaluator(executor, WORKLOAD, warm_up=True) as evaluator:
+        eventually(lambda: evaluator.ready_devices == 2)
+        evaluator.submit_jobs(todo, todo.__getitem__, lambda _: None)
+        eventually(lambda: executor.held() == 17)
+        evaluator.close(wait=False)
+
+    assert sorted(len(harness.jobs) for harness in executor.started) == [1, 16]
 
 
 def dispatcher(executor, todo):

@@ -59,6 +59,7 @@ class Ascend(HostedPlatform):
 
     name = "ascend"
     visibility_variable: str = "ASCEND_RT_VISIBLE_DEVICES"
+    ray_resource = "NPU"
     inherited_variables = (
         *("ASCEND_RT_VISIBLE_DEVICES", "ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "SOC_VERSION"),
         *("ASCEND_OPP_PATH", "ASCEND_AICPU_PATH", "TOOLCHAIN_HOME", "CMAKE_PREFIX_PATH"),

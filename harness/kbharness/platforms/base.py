@@ -109,6 +109,8 @@ class Platform(ABC):
     inherited_variables: tuple[str, ...] = ()
     # The variable that selects devices. It is empty until the fork, so that no import finds one.
     visibility_variable: str | None = None
+    # The resource by which a Ray cluster counts these devices.
+    ray_resource: str | None = None
     # Dotted names of this platform's timers, which a candidate must leave alone.
     clocks: tuple[str, ...] = ()
     # Whether the device admits only one process at a time.

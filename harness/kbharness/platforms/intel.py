@@ -66,6 +66,7 @@ class Intel(HostedPlatform):
 
     name = "intel"
     visibility_variable = "ZE_AFFINITY_MASK"
+    ray_resource = "GPU"
     inherited_variables = ("ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "OCL_ICD_FILENAMES")
     clocks = ("torch.xpu.synchronize", XPU_SYNCHRONIZE)
     caveats = (

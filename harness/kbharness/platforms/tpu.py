@@ -51,6 +51,7 @@ class Tpu(HostedPlatform):
     # By default a TPU rounds the operands of a float32 product to bfloat16.
     operand_loss = 0.72 * 2**-8
     visibility_variable = "TPU_VISIBLE_CHIPS"
+    ray_resource = "TPU"
     inherited_variables = (
         *("TPU_VISIBLE_CHIPS", "TPU_LIBRARY_PATH", "TPU_SKIP_MDS_QUERY", "TPU_ACCELERATOR_TYPE"),
         *("TPU_WORKER_ID", "TPU_WORKER_HOSTNAMES", "LIBTPU_INIT_ARGS"),

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +12,11 @@ from kbctl.api.answers import Answer, is_too_long
 from kbctl.api.base import BaseEvaluator, Stopped
 from kbctl.api.ids import Ids
 from kbctl.api.pending import PendingRecord, settled
-from kbctl.common.settings import new_settings
+from kbctl.common.settings import new_settings, readable_paths
 from kbctl.planning import catalog, language_detection
 from kbctl.planning.response import TOO_LONG
-from kbctl.scheduling.executors.base import Workload
-from kbctl.scheduling.executors.local import Local
+from kbctl.scheduling.executors import EXECUTORS, Workload
+from kbctl.scheduling.executors.placement import Placement
 from kbctl.scheduling.queue import JobEvaluator, Retry
 from kbharness.errors import UserError, unknown
 from kbharness.formats.job import Job
@@ -25,13 +26,19 @@ from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
 from kbharness.problems.readers import SIZES, TaskFile
 
+# The others run images, which only a run's manifest pins.
+_EXECUTORS = ("local", "ray")
+
 
 class Evaluator(JobEvaluator, BaseEvaluator):
-    """Judges answers on every local device of one platform. Any thread may call it."""
+    """Judges answers on every device of one platform, here or on a Ray cluster.
+
+    Any thread may call it.
+    """
 
     def __init__(
         self,
-        platform: str = "cpu",
+        platform: str | None = "cpu",
         *,
         languages: Sequence[str] = (),
         task_dir: str | Path | None = None,
@@ -48,18 +55,33 @@ class Evaluator(JobEvaluator, BaseEvaluator):
         allow_read: Sequence[str | Path] = (),
         fast_build: bool = True,
         warm_up: bool = True,
+        executor: str = "local",
+        ray_address: str | None = None,
+        parallelism: int | None = None,
     ) -> None:
-        """Without `languages`, it takes each one whose toolchain is installed."""
+        """With `platform=None`, it takes the first accelerator that it finds, or else the CPU.
+
+        Without `languages`, it takes each one whose toolchain is installed.
+        """
+        if executor not in _EXECUTORS:
+            raise unknown("executor", executor, _EXECUTORS)
+        if executor == "local" and (ray_address or parallelism):
+            raise UserError("A Ray address and parallelism apply to the executor ray.")
+        placement = Placement(ray_address=ray_address, parallelism=parallelism)
+        runner = type(EXECUTORS[executor])(placement)
+        platform = platform or runner.best_platform()
         if size not in (None, *SIZES):
             raise unknown("size", str(size), SIZES)
         self.platform = platform
         self.form = Form(precision=precision, shapes=shapes, backward=backward)
         self._platform, self._size = PLATFORMS[platform], size
         self._tasks = catalog.available(Path(task_dir) if task_dir else None)
-        self.languages = [LANGUAGES[name].name for name in languages] or _installed(platform)
+        self.languages = [LANGUAGES[name].name for name in languages] or runner.installed_languages(
+            platform
+        )
         for name in self.languages:
             language_detection.require_pair(self._platform, LANGUAGES[name])
-        self._settings = settings = new_settings(
+        settings = new_settings(
             protocol,
             tolerance,
             timeout,
@@ -67,12 +89,13 @@ class Evaluator(JobEvaluator, BaseEvaluator):
             sandbox,
             fast_build,
             baseline=baseline,
-            allow_read=allow_read,
         )
-        executor, workload = Local(), Workload(platform, self.languages, settings)
-        executor.check(workload)
+        readable = readable_paths(allow_read, are_local=runner.shares_files)
+        self._settings = replace(settings, allow_read=readable)
+        workload = Workload(platform, self.languages, self._settings)
+        runner.check(workload)
         self._samples, self.ids = itertools.count(), Ids()
-        super().__init__(executor, workload, Retry.AT_ONCE, warm_up)
+        super().__init__(runner, workload, Retry.AT_ONCE, warm_up)
 
     def refusal(self, answer: Answer, reason: str) -> Record:
         name = answer.task[:200] if isinstance(answer.task, str) else ""
@@ -163,23 +186,3 @@ class Evaluator(JobEvaluator, BaseEvaluator):
     def _withdraw_if_cancelled(self, key: Key, future: Future[Record]) -> None:
         if future.cancelled():
             self.withdraw(key)
-
-
-def best_platform() -> str:
-    """The first accelerator that this machine has, or else its CPU."""
-    with_devices = [platform.name for platform in PLATFORMS if platform.devices()]
-    # The host is registered first, and always there.
-    return with_devices[1] if len(with_devices) > 1 else with_devices[0]
-
-
-def _installed(platform: str) -> list[str]:
-    names, first_lack = [], None
-    for language in language_detection.languages_on([platform]):
-        try:
-            language.require_toolchain()
-            names.append(language.name)
-        except UserError as lack:
-            first_lack = first_lack or lack
-    if first_lack and not names:
-        raise first_lack
-    return names

@@ -191,7 +191,13 @@ Kubeconfig = Annotated[Path | None, typer.Option(help="Default: as for kubectl."
 KubeContext = Annotated[str | None, typer.Option(help="A context of the kubeconfig.")]
 Namespace = Annotated[str | None, typer.Option(help="For Kubernetes Jobs. Default: kbctl.")]
 Parallelism = Annotated[
-    int | None, typer.Option(min=1, max=5000, help="Pods at once for each platform. Default: 8.")
+    int | None,
+    typer.Option(
+        min=1, max=5000, help="Pods (default: 8) or Ray workers (default: all) for each platform."
+    ),
+]
+RayAddress = Annotated[
+    str | None, typer.Option(help="Default: RAY_ADDRESS, or the cluster that this machine is in.")
 ]
 Patience = Annotated[
     float | None,

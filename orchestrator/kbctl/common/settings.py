@@ -23,14 +23,14 @@ def readable_paths(
 ) -> tuple[str, ...]:
     """The values of --allow-read as absolute paths, none of which exposes a run or the cache.
 
-    Paths that are not local name files in a pod, which checks them when it starts.
+    Paths that are not local name files in a pod or on a node, which checks them when it starts.
     """
     if isinstance(paths, str | Path):
         paths = [paths]
     found = []
     for path in map(str, paths or ()):
         if not (path if are_local else os.path.isabs(path)):
-            wanted = "a path" if are_local else "an absolute path in the pod"
+            wanted = "a path" if are_local else "an absolute path in the pod or node"
             raise UserError(f"--allow-read takes {wanted}, not {path!r}.")
         found.append(os.path.abspath(os.path.expanduser(path)))
         if are_local:

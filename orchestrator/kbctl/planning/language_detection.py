@@ -28,7 +28,9 @@ def marked_language(text: str, among: Iterable[Language] = LANGUAGES) -> Languag
 def best_of(offered: Collection[Language], text: str) -> Language:
     """The offered language that a response is marked as, or else the least specific."""
     plainest, *others = sorted(offered, key=lambda language: language.precedence)
-    return marked_language(text, others) or plainest
+    mentioned = [language for language in offered if re.search(language.marker, text)]
+    # Telling code from prose means parsing, which only a choice between languages is worth.
+    return mentioned[0] if len(mentioned) == 1 else marked_language(text, others) or plainest
 
 
 def if_clear(marked: Language | None, offered: Collection[Language]) -> Language | None:

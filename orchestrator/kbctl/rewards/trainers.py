@@ -11,7 +11,6 @@ from typing import Any
 
 from kbctl.api import Answer, Client, Evaluator
 from kbctl.api.base import BaseEvaluator
-from kbctl.api.evaluator import best_platform
 from kbctl.common.settings import RANGE, is_in_range
 from kbctl.rewards.grading import graded
 from kbharness.errors import UserError
@@ -125,7 +124,7 @@ class Reward:
             return _evaluators[name]
 
     def _local_evaluator(self) -> Evaluator:
-        platform = os.environ.get("KBCTL_PLATFORM", "").strip() or best_platform()
+        platform = os.environ.get("KBCTL_PLATFORM", "").strip() or None
         options: dict[str, Any] = {"platform": platform, "warm_up": False} | self._options
         return Evaluator(**options)
 

@@ -20,6 +20,8 @@ from kbharness.errors import UserError
 from kbharness.formats.record import Record
 
 _RETRY_AFTER_SECONDS = 2
+# Below this, handing a request to a thread costs more than it saves.
+_QUICK_CHARACTERS = 2**15
 
 # An answer, or the mistake that kept a row of a batch from being one.
 Row = Answer | UserError
@@ -73,8 +75,11 @@ class Desk:
         self.admitted += sum(is_new)
         start = time.monotonic()
         try:
-            # Detecting a language parses the response, which must not hold up other requests.
-            submitted = await asyncio.to_thread(self._submit, rows, is_batch)
+            if sum(map(_characters, rows)) < _QUICK_CHARACTERS:
+                submitted = self._submit(rows, is_batch)
+            else:
+                # Tasks and responses may need parsing, which must not hold up other requests.
+                submitted = await asyncio.to_thread(self._submit, rows, is_batch)
         except BaseException:
             self.admitted -= sum(is_new)
             raise
@@ -114,6 +119,10 @@ class Desk:
             else settled(self.evaluator.refusal(Answer(), str(row)))
             for row in rows
         ]
+
+
+def _characters(row: Row) -> int:
+    return len(row.response) + len(row.task_source or "") if isinstance(row, Answer) else 0
 
 
 def rows_of(items: list[Any], read: Callable[[Any], Answer]) -> list[Row]:

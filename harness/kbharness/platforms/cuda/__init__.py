@@ -134,6 +134,7 @@ class Cuda(Platform):
         "TRITON_LIBCUDA_PATH",
     )
     visibility_variable = "CUDA_VISIBLE_DEVICES"
+    ray_resource = "GPU"
     clocks = (
         "torch.cuda.Event",
         "torch.cuda.Event.elapsed_time",

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from kbctl.planning.language_detection import languages_on
 from kbctl.scheduling.executors.placement import Placement
 from kbharness.common.registry import Registry
+from kbharness.errors import UserError
 from kbharness.formats.job import Job, Settings
 from kbharness.formats.record import Record
+from kbharness.platforms import PLATFORMS, Platform
 
 # Gives the next job, or None if there is none just now.
 Take = Callable[[], Job | None]
@@ -69,6 +72,28 @@ class Executor(ABC):
 
     def __init__(self, placement: Placement | None = None) -> None:
         self.placement = placement or Placement()
+
+    def best_platform(self) -> str:
+        """The first accelerator that its harnesses would find, or else the CPU."""
+        # The host is registered first, and always there.
+        host, *others = PLATFORMS
+        return next(filter(self._has_device, others), host).name
+
+    def installed_languages(self, platform: str) -> list[str]:
+        """Those that its harnesses could judge on a platform. Raises UserError if none."""
+        names, first_lack = [], None
+        for language in languages_on([platform]):
+            try:
+                language.require_toolchain()
+                names.append(language.name)
+            except UserError as lack:
+                first_lack = first_lack or lack
+        if first_lack and not names:
+            raise first_lack
+        return names
+
+    def _has_device(self, platform: Platform) -> bool:
+        return bool(platform.devices())
 
     def image_for(self, platform: str) -> str | None:
         """The image that the user chose, by tag or digest. None if this executor runs none."""

@@ -26,6 +26,7 @@ class Placement:
     parallelism: int | None = None
     patience: float | None = None
     store: str | None = None
+    ray_address: str | None = None
     config: Config = field(default_factory=Config)
 
     def __post_init__(self) -> None:

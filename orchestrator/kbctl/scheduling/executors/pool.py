@@ -19,6 +19,7 @@ from kbharness.formats.record import Record, Status
 # Enough that builds never leave the device waiting, few enough that devices finish together.
 _JOBS_PER_BUILDER, _SPARE_JOBS = 3, 4
 _MAX_FRUITLESS_STARTS = 2
+_MOST_EXTRA_JOBS, _TASKS_REMEMBERED = 16, 4096
 # The harness limits a candidate's time. This is for a reference or a driver that hangs.
 MAX_SILENCE_SECONDS = 3600
 
@@ -61,6 +62,7 @@ class Pool:
         # For each device that was given up, by its position, the reason.
         self._reasons: dict[int, str] = {}
         self._told: set[int] = set()
+        self._last_holder: dict[str, _Worker] = {}
 
     @property
     def ready_devices(self) -> int:
@@ -81,8 +83,10 @@ class Pool:
             # Anything beyond the wait is time for which this process was suspended.
             is_awaited = worker.jobs or not worker.room
             worker.silence += min(time.monotonic() - start, wait) if is_awaited else 0
-        if event and event[0] in self._workers:
-            yield from self._handle(*event)
+        # A step costs more the more workers there are, so it takes every event that has come.
+        for one in [event, *(self._events.get() for _ in range(self._events.qsize()))]:
+            if one and one[0] in self._workers:
+                yield from self._handle(*one)
         for worker in [one for one in self._workers if one.silence > MAX_SILENCE_SECONDS]:
             yield from self._replace(worker)
 
@@ -123,9 +127,25 @@ class Pool:
         while free := [worker for worker in self._workers if len(worker.jobs) < worker.room]:
             if not (job := self._waiting.popleft() if self._waiting else take()):
                 return
-            worker = min(free, key=lambda worker: len(worker.jobs))
+            worker = self._worker_for(job, min(free, key=lambda worker: len(worker.jobs)))
             worker.jobs[job.key] = job
             worker.harness.send(job.to_json())
+
+    def _worker_for(self, job: Job, idlest: _Worker) -> _Worker:
+        """The worker that had the last sample of this task, unless it has fallen far behind."""
+        if not self._follows_task(job):
+            return idlest
+        worker = self._last_holder.pop(job.key.task, idlest)
+        if worker not in self._workers or len(worker.jobs) >= len(idlest.jobs) + _MOST_EXTRA_JOBS:
+            worker = idlest
+        self._last_holder[job.key.task] = worker
+        if len(self._last_holder) > _TASKS_REMEMBERED:
+            del self._last_holder[next(iter(self._last_holder))]
+        return worker
+
+    def _follows_task(self, job: Job) -> bool:
+        """A task that is not trusted needs a judging process of its own wherever it goes."""
+        return not job.trusted
 
     def _handle(self, worker: _Worker, kind: str, value: Any) -> Iterator[Record]:
         worker.silence = 0.0

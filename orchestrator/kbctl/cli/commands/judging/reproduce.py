@@ -43,6 +43,7 @@ def command(
     parallelism: options.Parallelism = None,
     patience: options.Patience = None,
     store: options.Store = None,
+    ray_address: options.RayAddress = None,
     config: options.ConfigFile = None,
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
@@ -74,6 +75,7 @@ def command(
         parallelism=parallelism,
         patience=patience,
         store=store,
+        ray_address=ray_address,
         config=Config(stated.path or original.manifest_path, scheduling | stated.values),
     )
     runner = type(EXECUTORS[executor or manifest.executor])(placement)

@@ -7,7 +7,6 @@ import typer
 
 from kbctl.api import Evaluator
 from kbctl.api.client import TOKEN_VARIABLE
-from kbctl.api.evaluator import best_platform
 from kbctl.cli import options
 from kbctl.common import terminal
 from kbharness.errors import UserError
@@ -34,9 +33,12 @@ def command(
     timeout: options.Timeout = None,
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
+    executor: Annotated[str, typer.Option(help="local or ray.")] = "local",
+    ray_address: options.RayAddress = None,
+    parallelism: options.Parallelism = None,
     queue: Annotated[int, typer.Option(min=1, help="Answers admitted before 429.")] = 256,
 ) -> None:
-    """Judge answers sent over HTTP, on every local device.
+    """Judge answers sent over HTTP, on every device of this machine or of a Ray cluster.
 
     SIGTERM or Ctrl-C finishes the requests in hand and stops.
 
@@ -56,7 +58,7 @@ def command(
     with (
         socket.create_server((host, port), family=family) as listener,
         Evaluator(
-            platform or best_platform(),
+            platform,
             languages=options.split(languages),
             task_dir=task_dir,
             size=size,
@@ -66,6 +68,9 @@ def command(
             timeout=timeout,
             sandbox=not no_sandbox,
             allow_read=allow_read or (),
+            executor=executor,
+            ray_address=ray_address,
+            parallelism=parallelism,
         ) as evaluator,
     ):
         while not evaluator.ready_devices:

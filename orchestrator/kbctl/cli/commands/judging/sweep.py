@@ -71,7 +71,7 @@ def command(
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
     stock_build: options.StockBuild = False,
-    executor: Annotated[str, typer.Option(help="local, docker or kubernetes.")] = "local",
+    executor: Annotated[str, typer.Option(help="local, docker, kubernetes or ray.")] = "local",
     images: options.Images = None,
     registry: options.Registry = None,
     lock_file: options.LockFile = None,
@@ -81,6 +81,7 @@ def command(
     parallelism: options.Parallelism = None,
     patience: options.Patience = None,
     store: options.Store = None,
+    ray_address: options.RayAddress = None,
     config: options.ConfigFile = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be judged, and print any manifests.")
@@ -122,6 +123,7 @@ def command(
         parallelism=parallelism,
         patience=patience,
         store=store,
+        ray_address=ray_address,
         config=options.config_of(invocation),
     )
     runner, responses = type(EXECUTORS[executor])(placement), _responses(invocation, responses)
