@@ -1,18 +1,46 @@
-"""The Ray executor, on a real node in namespaces of its own."""
+"""The Ray executor, on real nodes. The first test runs the others, in namespaces of their own."""
 
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from doubles import ray_cluster
-from support import ROOT
+from doubles import ray_cluster, samples
+from support import ROOT, answer, eventually
 
+from kbctl import Answer, Evaluator, Status
+from kbharness.platforms import PLATFORMS
 
-def test_the_contract():
-    if subprocess.run(ray_cluster.isolated("true")).returncode:
-        pytest.skip("This machine does not let a user make namespaces.")
-    contract = Path(__file__).with_name("test_contract.py")
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", contract]
+if not ray_cluster.is_isolated():
 
-    assert subprocess.run(ray_cluster.isolated(*command), cwd=ROOT).returncode == 0
+    def test_the_contract_and_the_rest_of_this_file():
+        if subprocess.run(ray_cluster.isolated("true")).returncode:
+            pytest.skip("This machine does not let a user make namespaces.")
+        files = [Path(__file__).with_name("test_contract.py"), __file__]
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
+
+        assert subprocess.run(ray_cluster.isolated(*command), cwd=ROOT).returncode == 0
+
+else:
+
+    def test_a_node_dies_and_another_joins_and_each_answer_gets_its_verdict(ray_head, monkeypatch):
+        # As if the CPU were an accelerator, which the head lacks.
+        monkeypatch.setattr(PLATFORMS["cpu"], "ray_resource", "chip")
+        options = ("--num-cpus=1", '--resources={"chip": 1}')
+        slow = answer("time.sleep(3)\nreturn x + 1", before="import time")
+        texts = [samples.NO_CODE, slow, samples.WRONG, samples.WRONG]
+        doomed = ray_cluster.Node(*options)
+
+        with Evaluator("cpu", executor="ray", ray_address=ray_head.address) as evaluator:
+            assert "cpp" in evaluator.languages
+            first, *rest = evaluator.submit_many(
+                Answer(response=text, task_source=samples.TASK) for text in texts
+            )
+            assert first.result().status is Status.NO_CODE
+            doomed.kill()
+            eventually(lambda: not evaluator.ready_devices)
+            assert not rest[0].done()
+            heir = ray_cluster.Node(*options)
+        heir.kill()
+
+        assert [future.result().status for future in rest] == [Status.WRONG_OUTPUT] * 3
