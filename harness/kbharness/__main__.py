@@ -83,6 +83,7 @@ def _serve(platform: str, languages: list[str], events: _Events) -> None:
         from kbharness.pipeline import startup
         from kbharness.pipeline.scheduler import Scheduler
 
+        PLATFORMS[platform].preload()
         for name in languages:
             LANGUAGES[name].require_toolchain()
             LANGUAGES[name].preload(emulated=platform in LANGUAGES[name].emulated_on)

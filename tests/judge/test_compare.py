@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from kbharness.judge.correctness.compare import Allowance, measure, worst_element
-from kbharness.judge.timing.pairs import Pairs, median_interval
+from kbharness.judge.timing.pairs import Pairs, Reading, median_interval
 
 SEEDS = range(40)
 CHUNK = 97
@@ -109,6 +109,6 @@ def test_the_interval_holds_the_median_at_least_95_times_in_100(count):
 def test_a_baseline_that_slows_once_the_candidate_is_there_earns_nothing():
     pairs = Pairs(undisturbed=0.001)
     for _ in range(9):
-        pairs.add(baseline=0.005, candidate=0.001)
+        pairs.add(Reading(0.005, 0.005), Reading(0.001, 0.001))
 
     assert pairs.medians().speedup == 1

@@ -88,6 +88,67 @@ CASES = {
         "",
         NO_KERNEL,
     ),
+    "one_operator_of_many": (
+        "y = x @ x.T\ny = torch.cat([y[:, :12], y[:, 12:]], 1)\nreturn floor_into(y, y)",
+        "",
+        PASSED,
+    ),
+    "torch_takes_the_tail": (
+        """
+        y = (x @ x.T).flatten()
+        return torch.cat([floor_into(y[:512], y.new_empty(512)), y[512:].relu()]).view(24, 24)
+        """,
+        "",
+        PASSED,
+    ),
+    "many_launches": (
+        "return torch.stack([floor_into(row, row.new_empty(24)) for row in x @ x.T])",
+        "",
+        PASSED,
+    ),
+    "token_joined_to_the_rest": (
+        """
+        y = (x @ x.T).flatten()
+        return torch.cat([floor_into(y[:48], y.new_empty(48)), y[48:].relu()]).view(24, 24)
+        """,
+        "",
+        NO_KERNEL,
+    ),
+    "token_row_in_the_output": (
+        """
+        y, out = x @ x.T, x.new_empty(24, 24)
+        floor_into(y[0], out[0])
+        out[1:] = y[1:].clamp(min=0)
+        return out
+        """,
+        "",
+        NO_KERNEL,
+    ),
+    "token_beside_two_halves": (
+        """
+        y = x @ x.T
+        floor_into(y[0], y[0])
+        y[1:12].relu_(), y[12:].relu_()
+        return y
+        """,
+        "",
+        NO_KERNEL,
+    ),
+    "token_over_a_result": (
+        """
+        y = x @ x.T
+        out = y.relu()
+        out[0] = floor_into(y[0], y.new_empty(24))
+        return out
+        """,
+        "",
+        NO_KERNEL,
+    ),
+    "copies_in_many_launches": (
+        "return torch.stack([floor_into(row, row.new_empty(24)) for row in (x @ x.T).relu()])",
+        "",
+        NO_KERNEL,
+    ),
     "library_on_another_thread": (
         """
         found = []
@@ -166,3 +227,12 @@ def test_the_record_says_what_torch_did(records):
 
     assert findings.library_ops == ["aten.mm"]
     assert 0 < findings.own_time_share < 1
+    assert {(item.name, item.own, item.calls) for item in findings.kernels} == {
+        ("floor_of", True, 1),
+        ("aten.mm", False, 1),
+    }
+    assert {item.name for item in findings.baseline_kernels} == {"aten.mm", "aten.relu"}
+
+
+def test_cheap_calls_are_checked_at_least_16_times(records):
+    assert records["cpp in_place_on_a_result"].findings.checked_calls >= 16

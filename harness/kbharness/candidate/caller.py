@@ -11,9 +11,12 @@ import torch
 from kbharness.candidate.attribution.provenance import Provenance
 from kbharness.candidate.attribution.untraced import RegisteredOperators
 from kbharness.candidate.attribution.values import KnownValues
+from kbharness.candidate.attribution.watch import Subject, Watch
 from kbharness.candidate.weights import copy_weights
 from kbharness.common.nested import plain, tensors
 from kbharness.compat.dispatch import python_overrides_off
+from kbharness.compat.generated_kernels import run_compiled_code_eagerly
+from kbharness.compat.tensors import has_running_statistics
 from kbharness.formats.messages import Done
 from kbharness.formats.messages.candidate import (
     Attach,
@@ -21,7 +24,9 @@ from kbharness.formats.messages.candidate import (
     Collected,
     Constant,
     CopyWeights,
+    KernelsListed,
     Timed,
+    TimerRead,
     Watched,
     WeightsCopied,
 )
@@ -49,6 +54,7 @@ class Caller:
         self._shared_inputs: list[Any] = []
         self._inputs: list[Any] = []
         self._output: Any = None
+        self._output_types: list[tuple[int, torch.dtype]] = []
         self._constants: set[float] | None = None
         self._other_threads_mark = 0.0
         self._stopped_at = 0.0
@@ -85,66 +91,98 @@ class Caller:
         self._shared_inputs = packing.unpack(outline, self._buffers["inputs"])
         if warm_up:
             models.warm_up(self._model, self._inputs, self.device)
+        self.device.synchronize()
+        self.device.timer.reset()
         # Let threads that have just been resumed go back to sleep.
         os.sched_yield()
         self._other_threads_seconds()
         return Done()
 
-    def arm(self, seed: int, flush: bool) -> Done:
-        self._inputs = self.device.upload(self._shared_inputs)
-        models.seed_everything(seed, self.device)
-        if flush:
-            self.device.flush_cache()
+    def arm(self, seed: int, flush: bool, hide_launches: bool) -> Done:
+        self.device.timer.hides_launches = hide_launches
+        with self.device.timer.left_out():
+            self._inputs = self.device.upload(self._shared_inputs)
+            models.seed_everything(seed, self.device)
+            if flush:
+                self.device.flush_cache()
         self.device.synchronize()
         return Done()
 
     def time(self) -> Timed:
         early = self._other_threads_seconds()
-        self._output, seconds = models.timed_call(
-            self._model, self._inputs, self.device.synchronize
-        )
+        self._output, seconds = models.timed_call(self._model, self._inputs, self.device)
         self._stopped_at = perf_counter()
         self._other_threads_seconds()
         return Timed(seconds, early)
 
-    def watch(self, ablate: bool) -> Watched:
+    def read_timer(self) -> TimerRead:
+        timer = self.device.timer
+        return TimerRead(
+            method=timer.method,
+            on_device=timer.on_device,
+            head_start=timer.head_start,
+            seconds=timer.read(),
+            ran_own_kernels=timer.ran_own_kernels() if timer.traces else None,
+        )
+
+    def list_kernels(self) -> KernelsListed:
+        return KernelsListed(self.device.timer.kernels(), self.device.timer.peak_memory_bytes)
+
+    def watch(self, ablate: bool, closely: bool) -> Watched:
         """In place of `time`: make the call, and see what the answer's own kernels contribute."""
-        given = [*tensors(self._inputs), *models.weights(self._model).values()]
-        traceable = self._language.traces_memory and not self.device.hosted
-        kind = Provenance if traceable else KnownValues
-        watcher = self._session.watcher = kind(self.device, given, self._constants, ablate)
+        language, timer = self._language, self.device.timer
+        is_readable = (language.traces_memory or timer.traces) and not self.device.hosted
+        kind = (Provenance if closely else Watch) if is_readable else KnownValues
+        watcher = kind(self._subject(ablate))
+        self._session.watcher = None if timer.traces else watcher
         try:
             with (
-                self._language.watching(self._session),
-                RegisteredOperators(watcher) if self._language.host_code_is_own else nullcontext(),
+                # Compiled code hides its operators, and would compile the watch along with them.
+                run_compiled_code_eagerly(),
+                timer.reporting_to(watcher) if timer.traces else language.watching(self._session),
+                RegisteredOperators(watcher) if language.host_code_is_own else nullcontext(),
                 watcher,
             ):
                 self._output = plain(self._model(*self._inputs))
         finally:
             self._session.watcher = None
+        if not self.device.hosted:
+            self.device.synchronize()
         self._stopped_at = perf_counter()
         own_work = watcher.is_own_work([self._output, self._inputs])
-        self._constants = watcher.numbers
-        return Watched(
-            own_work=own_work and not self._session.only_copied,
-            guessed=watcher.guessed,
-            launches=watcher.launches,
-            operators=sorted(watcher.operators),
-            own_seconds=watcher.seconds["own"],
-            library_seconds=watcher.seconds["library"],
-        )
+        self._constants = watcher.numbers if closely else self._constants
+        return watcher.report(own_work and not self._session.only_copied)
 
     def collect(self) -> Collected:
         """Hand over the output as it stands, and say whether anything was still working on it."""
         output, self._output = self._output, None
-        with python_overrides_off():
+        with python_overrides_off(), self.device.timer.left_out():
             outline = packing.pack(self.device.download(output), self._buffers["outputs"])
+            self._output_types = [(part.nbytes, part.dtype) for part in tensors(output)]
             if self._inputs is not self._shared_inputs:
                 # The judge must see what the call did to its inputs.
                 now = tensors(self.device.download(self._inputs))
                 packing.fill(list(zip(tensors(self._shared_inputs), now, strict=True)))
         self.device.synchronize()
         return Collected(outline, self._other_threads_seconds(), perf_counter() - self._stopped_at)
+
+    def _subject(self, ablate: bool) -> Subject:
+        modules = self._model.modules() if isinstance(self._model, torch.nn.Module) else ()
+        norms = filter(has_running_statistics, modules)
+        statistics = {id(buffer) for norm in norms for buffer in norm.buffers()}
+        writable, weights = tensors(self._inputs), list[torch.Tensor]()
+        for _, tensor in models.named_state(self._model):
+            is_weight = tensor.requires_grad or id(tensor) in statistics
+            (weights if is_weight else writable).append(tensor.detach())
+        return Subject(
+            device=self.device,
+            writable=writable,
+            weights=weights,
+            output_types=self._output_types,
+            constants=self._constants,
+            can_ablate=not self._language.host_code_is_own,
+            ablate=ablate,
+        )
 
     def _other_threads_seconds(self) -> float:
         """CPU time of all other threads since this was last asked."""

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import assert_never
@@ -19,6 +19,7 @@ from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.candidate.caller import Caller
 from kbharness.candidate.extensions import Extensions, request_build
 from kbharness.candidate.tampering import Seal
+from kbharness.compat.tensors import map_tensors
 from kbharness.formats.messages import Done, Garbled, Message
 from kbharness.formats.messages import candidate as messages
 from kbharness.formats.messages.candidate import CandidateRequest, Failure, FailureKind
@@ -31,6 +32,7 @@ from kbharness.problems import models, probe_task
 from kbharness.problems.task import Task
 from kbharness.sandbox import policy
 from kbharness.sandbox.channel import Channel
+from kbharness.sandbox.host import libc
 
 ROLE = "candidate"
 
@@ -60,6 +62,14 @@ def _open_device(set_up: messages.SetUp) -> Device:
     return device
 
 
+def _flush_output() -> None:
+    """The process is killed without notice, and what the answer printed belongs in its record."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+    libc.fflush(None)
+
+
 class Runner:
     """Holds the task and the answer, and serves the judge's requests."""
 
@@ -75,6 +85,7 @@ class Runner:
             set_up.architecture,
             self._compiling,
             build=lambda project: request_build(channel, project).blob,
+            is_traced=device is not None and device.timer.traces,
         )
         self._language.install(self._session)
         Extensions(channel, self._language, self._session)
@@ -108,6 +119,8 @@ class Runner:
         # A copy of this process that the candidate forked must not answer as well.
         if os.getpid() != self._pid:
             os._exit(0)
+        if not isinstance(reply, messages.Timed):
+            _flush_output()
         self._channel.send(reply)
 
     def _reply(self, request: CandidateRequest) -> Message:
@@ -116,12 +129,16 @@ class Runner:
                 return request.answer(self._caller.time())
             case messages.Prepare(outline, warm_up):
                 return request.answer(self._caller.prepare(outline, warm_up))
-            case messages.Arm(seed, flush):
-                return request.answer(self._caller.arm(seed, flush))
+            case messages.Arm(seed, flush, hide_launches):
+                return request.answer(self._caller.arm(seed, flush, hide_launches))
             case messages.Collect():
                 return request.answer(self._caller.collect())
-            case messages.WatchCall(ablate):
-                return request.answer(self._caller.watch(ablate))
+            case messages.ReadTimer():
+                return request.answer(self._caller.read_timer())
+            case messages.ListKernels():
+                return request.answer(self._caller.list_kernels())
+            case messages.WatchCall(ablate, closely):
+                return request.answer(self._caller.watch(ablate, closely))
             case messages.Attach():
                 return request.answer(self._caller.attach(request))
             case messages.CopyWeights():
@@ -143,6 +160,8 @@ class Runner:
                 return request.answer(self._load(request))
             case messages.Precompile(call):
                 return request.answer(self._precompile(call))
+            case messages.CallForProfiler():
+                return request.answer(self._call_for_profiler())
             case messages.PackJitCache():
                 return request.answer(messages.JitCache(jit_cache.pack(self._jit_cache)))
             case messages.Construct(seed, on_host, changed):
@@ -151,7 +170,8 @@ class Runner:
                 )
                 return request.answer(messages.Constructed(models.drew_on_host(seed)))
             case messages.CheckSeal():
-                return request.answer(self._check_seal())
+                self._seal.check()
+                return request.answer(Done())
             case _:
                 assert_never(request)
 
@@ -189,11 +209,20 @@ class Runner:
                 models.call_without_data(task, model.to("meta"), list(variant.get_inputs()))
         return Done()
 
-    def _check_seal(self) -> Done:
-        self._seal.check()
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(Exception):
-                stream.flush()
+    def _call_for_profiler(self) -> Done:
+        task, device = self._task, self._caller.device
+        model = vars(self._module)[ENTRY](*task.get_init_inputs(), **task.get_init_keywords())
+        model = model.to(device.torch_device)
+        try:
+            with torch.device(device.torch_device):
+                inputs = list(task.variants[0].get_inputs())
+        except (TypeError, RuntimeError):
+            inputs = list(task.variants[0].get_inputs())
+        inputs = list(map_tensors(lambda tensor: tensor.to(device.torch_device), inputs))
+        for context in (nullcontext(), device.in_view_of_profilers()):
+            with context:
+                models.call_without_data(task, model, inputs)
+                device.synchronize()
         return Done()
 
     @contextmanager

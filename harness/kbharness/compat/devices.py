@@ -1,5 +1,6 @@
 """Private names in torch's support for each kind of device. Imports torch only when called."""
 
+import ctypes
 import sys
 from collections.abc import Callable
 
@@ -17,6 +18,11 @@ def cuda_synchronizer() -> Callable[[], None]:
     import torch
 
     return torch._C._cuda_synchronize
+
+
+def handle_of(library: ctypes.CDLL) -> ctypes.c_void_p:
+    """What `dlsym` takes."""
+    return ctypes.c_void_p(library._handle)
 
 
 def is_built_with_xpu() -> bool:

@@ -57,7 +57,19 @@ class Kernel:
     # Whether the answer defines it, as opposed to torch or a vendor's library.
     own: bool
     calls: int
+    # Of all its calls together.
     ms: float
+    # The rest describe its longest launch on a GPU.
+    grid: list[int] | None = None
+    block: list[int] | None = None
+    # For each thread: registers, and local memory, which is where registers spill.
+    registers: int | None = None
+    spill_bytes: int | None = None
+    # For each block.
+    shared_bytes: int | None = None
+    # The share of the device's threads that the launch can keep resident, and what limits that.
+    occupancy: float | None = None
+    occupancy_limit: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +79,17 @@ class Attribution:
     library_ops: list[str] | None = None
     own_time_share: float | None = None
     kernels: list[Kernel] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Breakdown:
+    """How calls were timed, what the baseline ran, and the most memory that each side took."""
+
+    # How calls were timed: trace, events, counter, cpu_time or host.
+    timer: str | None = None
+    baseline_kernels: list[Kernel] | None = None
+    peak_memory_bytes: int | None = None
+    baseline_peak_memory_bytes: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +123,18 @@ class Generation:
     cost_usd: float | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    """What a vendor's tools found, under `kbctl eval --profile`."""
+
+    # For each own kernel of a right answer, percentages by their names.
+    counters: dict[str, dict[str, float]] | None = None
+    # The first illegal access or race of an answer that fails, with its line.
+    sanitizer: str | None = None
+    # A sentence for each tool that is missing, did not work or found nothing.
+    profile_notes: list[str] | None = None
+
+
 Part = (
     Environment
     | Generation
@@ -108,6 +143,8 @@ Part = (
     | Degeneracy
     | UnmatchedWeights
     | Attribution
+    | Breakdown
     | Roofline
     | CompiledBaseline
+    | Profile
 )

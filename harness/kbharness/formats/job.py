@@ -47,6 +47,8 @@ class Settings:
     own_work: bool = True
     # Off for an audit: the strict protocol then checks its calls and measures nothing.
     timed: bool = True
+    # Whether to run each answer again under the vendor's profilers, after its verdict.
+    profile: bool = False
     sandbox: bool = True
     # Absolute paths that tasks and answers may read in spite of the sandbox.
     allow_read: tuple[str, ...] = ()

@@ -9,15 +9,18 @@ from typing import Any, Self
 import msgspec
 
 from kbharness.errors import UserError
+from kbharness.formats import advice
 from kbharness.formats.findings import (
     Accuracy,
     Attribution,
+    Breakdown,
     BuildSummary,
     CompiledBaseline,
     Degeneracy,
     Environment,
     Generation,
     Part,
+    Profile,
     Roofline,
     UnmatchedWeights,
 )
@@ -90,9 +93,11 @@ class VariantResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings(
+    Profile,
     Generation,
     CompiledBaseline,
     Roofline,
+    Breakdown,
     Attribution,
     UnmatchedWeights,
     Degeneracy,
@@ -156,8 +161,8 @@ class Record:
                 f"It takes {timing.candidate_ms:.3g} ms and PyTorch takes "
                 f"{timing.baseline_ms:.3g} ms, a speedup of {timing.speedup:.3g}x."
             )
-        if (share := self.findings.roofline_share) and share < 1:
-            sentences.append(f"That is {share:.1%} of the best speed that the device allows.")
+            sentences += advice.on_speed(timing.candidate_ms, self.findings, self.findings)
+        sentences += advice.on_profile(self.findings)
         return " ".join(filter(None, sentences))
 
     def to_dict(self) -> dict[str, Any]:

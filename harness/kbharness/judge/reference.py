@@ -78,7 +78,8 @@ class Reference:
         self._changing_parameters: set[str] = set()
         self.written: list[int] = []
         self.is_random = self.has_memory = False
-        self._last_seconds = math.inf
+        # On the host's clock.
+        self.last_call_seconds = math.inf
         self.rewind: Callable[[], None] = self._saved_state()
 
     @property
@@ -169,15 +170,12 @@ class Reference:
         """The baseline's result and seconds. It moves the model's state on."""
         if self.traits.operators & _ASSERTING.keys():
             self._again(inputs, seed, _DomainCheck())
-        if flush and models.is_short(self._last_seconds) and not self.has_memory:
+        if flush and models.is_short(self.last_call_seconds) and not self.has_memory:
             models.warm_up(self.model, self._protected(inputs), self._device)
         inputs = self._protected(inputs)
         models.seed_everything(seed, self._device)
-        if flush:
-            self._device.flush_cache()
-        self._device.synchronize()
-        output, seconds = models.timed_call(self.model, inputs, self._device.synchronize)
-        self._last_seconds, self.slowest_step = seconds, max(seconds, self.slowest_step)
+        output, seconds, on_host = models.cold_call(self.model, inputs, self._device, flush)
+        self.last_call_seconds, self.slowest_step = on_host, max(on_host, self.slowest_step)
         return self._result(output, inputs), seconds
 
     def repeat(self, inputs: list[Any], seed: int, *modes: AbstractContextManager[Any]) -> Result:

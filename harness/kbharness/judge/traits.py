@@ -46,6 +46,8 @@ class Traits(Counter):
         # Whether some `topk` may return its results in any order.
         self.has_free_order = False
         self._types: set[torch.dtype] = set()
+        # The number of values in each tensor that an operator reads or makes.
+        self.sizes: set[int] = set()
         # For each tensor that is sliced, where its slices start.
         self._slices = defaultdict[tuple[int, torch.Size], set[int]](set)
 
@@ -59,6 +61,7 @@ class Traits(Counter):
             self.has_free_order = True
         result = super().__torch_dispatch__(func, types, args, kwargs)
         self._types.update(part.dtype for part in tensors([args, result]))
+        self.sizes.update(part.numel() for part in tensors([args, result]))
         if name in ("select", "unbind", "slice", "split") and args[0].layout is torch.strided:
             starts = (int(part.storage_offset()) for part in tensors(result))
             self._slices[args[0].data_ptr(), args[0].shape].update(starts)

@@ -22,6 +22,7 @@ from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.link.exchange import Exchange
 from kbharness.judge.link.harness import HarnessLink
 from kbharness.judge.reference import Reference
+from kbharness.judge.timing.pairs import Reading
 from kbharness.platforms import PLATFORMS, Device
 from kbharness.problems.task import Task, Variant
 
@@ -87,7 +88,9 @@ class Trial:
             with self.harness.timing_lock():
                 self.exchange.calibrate()
 
-    def hosted_baseline(self, reference: Reference, inputs: list[Any], flush: bool) -> list[float]:
+    def hosted_baseline(
+        self, reference: Reference, inputs: list[Any], flush: bool
+    ) -> list[Reading]:
         """The reference's times in the candidate's process, if only that has the accelerator."""
         if not (self.device.hosted and self.settings.timed):
             return []
@@ -95,7 +98,10 @@ class Trial:
             self.exchange.ask(StandIn(seed=reference.seed, on_host=True))
             calls = range(_BASELINE_WARM_UP_CALLS + _BASELINE_CALLS)
             with self.harness.timing_lock():
-                times = [self.exchange.call(inputs, 0, flush)[1] for _ in calls]
+                times = []
+                for _ in calls:
+                    self.exchange.call(inputs, 0, flush)
+                    times.append(self.exchange.reading())
         except OutOfMemory as error:
             message = f"The reference does not fit the device. {error.message}"
             raise Verdict(Status.UNJUDGED, message) from None

@@ -109,7 +109,9 @@ class Trials:
                 device=device,
                 harness=harness,
                 conversation=conversation,
-                exchange=Exchange(conversation, process.switch, device, buffers),
+                exchange=Exchange(
+                    conversation, process.switch, process.cpu_seconds, device, buffers
+                ),
                 stopwatch=self._stopwatch,
             )
             try:

@@ -35,7 +35,7 @@ def _reported(session: Session, function: Callable[..., Any]) -> Callable[..., A
     def call(*args: Any, **kwargs: Any) -> Any:
         if session.watcher is None:
             return function(*args, **kwargs)
-        with session.own_code():
+        with session.own_code(function.__name__):
             return function(*args, **kwargs)
 
     return call

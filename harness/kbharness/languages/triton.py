@@ -11,6 +11,7 @@ from kbharness.build.cache import BuildCache
 from kbharness.common.cache_location import cache_folder
 from kbharness.compat import triton as internals
 from kbharness.compat.devices import preload_meta_device
+from kbharness.compat.generated_kernels import hidden_from_dynamo, run_compiled_code_eagerly
 from kbharness.compat.probe import require_triton
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, BeyondEmulator, Language, Session
@@ -19,7 +20,7 @@ from kbharness.languages.cuda import host
 
 @LANGUAGES.register
 class Triton(Language):
-    """Triton kernels. They compile at their first launch, and are watched by wrapping that."""
+    """Triton kernels. They compile at their first launch, which is hooked if there is no trace."""
 
     name = "triton"
     platforms = ("cuda",)
@@ -58,8 +59,11 @@ class Triton(Language):
             internals.mend_loop_bounds()
             host.pretend("cpu", session.architecture)
             internals.use_absent_gpu(host.capability(session.architecture), tunes=False)
-        else:
+        elif not session.is_traced:
             internals.wrap_launches(partial(_reported, session))
+        if session.rehearsal or session.emulated:
+            # Inductor needs a GPU. The answer's own kernels are the same without it.
+            run_compiled_code_eagerly()
         internals.wrap_compilation(partial(_timed_as_build, session))
 
     def watching(self, session: Session) -> AbstractContextManager[None]:
@@ -107,10 +111,10 @@ def _reported(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
         if session.watcher is None or host.is_capturing():
             return run(kernel, *args, **kwargs)
         # The interpreter moves data with torch operations that are not the candidate's.
-        with session.own_code(), operator_modes_off():
+        with session.own_code(kernel.fn.__name__), operator_modes_off():
             return None if session.watcher.knock_out else run(kernel, *args, **kwargs)
 
-    return launch
+    return hidden_from_dynamo(launch)
 
 
 def _guarded(run: Callable[..., Any]) -> Callable[..., Any]:

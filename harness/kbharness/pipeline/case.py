@@ -5,12 +5,14 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from kbharness.candidate import runner
 from kbharness.common.cache_location import cache_folder
 from kbharness.common.stopwatch import Stopwatch
 from kbharness.errors import UserError
 from kbharness.formats.extension import Extension
-from kbharness.formats.findings import Environment
+from kbharness.formats.findings import Environment, Profile
 from kbharness.formats.job import Job
 from kbharness.formats.messages import Garbled
 from kbharness.formats.messages.build import BuildResult
@@ -29,6 +31,7 @@ from kbharness.pipeline.builds.candidate import CandidateBuilds
 from kbharness.pipeline.builds.precompile import precompile
 from kbharness.pipeline.deadline import Deadline, OutOfTime
 from kbharness.pipeline.judges import OPEN_SECONDS
+from kbharness.pipeline.profiling import Profiling
 from kbharness.pipeline.second_try import SecondTries, Trouble, control_job
 from kbharness.pipeline.supervisor import Supervisor
 from kbharness.sandbox import limits
@@ -104,6 +107,8 @@ class Case:
     def judge(self) -> None:
         with self._recording():
             judgement = self._settled(self._judge_once, on_device=True)
+            if self._settings.profile and not self._is_control:
+                judgement = self._profiled(judgement)
             self._finish(judgement.ruling, judgement)
 
     def close(self) -> None:
@@ -271,7 +276,14 @@ class Case:
         child = self._cleanup.enter_context(
             bench.spawner.spawn(runner.ROLE, self._scratch, writable)
         )
-        set_up = SetUp(
+        # A process that has died already is noticed by whoever waits for its reply.
+        with suppress(Crash):
+            child.send(self._set_up(precompiling))
+        return child
+
+    def _set_up(self, precompiling: bool) -> SetUp:
+        bench = self._bench
+        return SetUp(
             platform=bench.platform.name,
             language=self._language.name,
             architecture=bench.architecture,
@@ -279,10 +291,23 @@ class Case:
             emulated=self._emulated,
             tf32=PROTOCOLS[self._settings.protocol].uses_tf32,
         )
-        # A process that has died already is noticed by whoever waits for its reply.
-        with suppress(Crash):
-            child.send(set_up)
-        return child
+
+    def _profiled(self, judgement: Judgement) -> Judgement:
+        platform, found = self._bench.platform, judgement.findings
+        profilers = platform.profilers(judgement.ruling.status, found.kernels or [])
+        if profilers is None:
+            profile = Profile(profile_notes=[f"The platform {platform.name} has no profiler."])
+        else:
+            profiling = Profiling(
+                bench=self._bench,
+                set_up=self._set_up(precompiling=False),
+                task=LoadTask(self.job.task_source, seed=0, form=self.job.key.form),
+                code=self._builds.code,
+                build=self._build,
+            )
+            with self._stopwatch("profile"):
+                profile = profiling.run(profilers)
+        return structs.replace(judgement, findings=found.including(profile))
 
     def _await_ready(self, child: Child, seconds: float) -> None:
         self._latest = child

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from kbharness.build.fast.prebuilt import prebuilt_folder
-from kbharness.candidate import runner
+from kbharness.candidate import profiled, runner
 from kbharness.common.cache_location import cache_folder
 from kbharness.common.files import locked
 from kbharness.common.versions import installed
@@ -50,6 +50,7 @@ def fork_zygote(platform: Platform) -> Warm:
     roles: dict[str, zygote.Role] = {
         judge.ROLE: judge.run_judge,
         runner.ROLE: runner.run_candidate,
+        profiled.ROLE: profiled.run_profiler,
         compilers.ROLE: compilers.run_compiler,
     }
     return Warm(platform, *zygote.start(roles, scratch_root), scratch_root)

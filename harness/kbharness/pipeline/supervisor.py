@@ -112,7 +112,7 @@ class Supervisor:
         switch = Switch.for_process(self._candidate.pid)
         self._switches.callback(switch.close)
         channel = self._candidate.channel.connection.fileno()
-        return messages.CandidateStarted([channel, *switch.descriptors])
+        return messages.CandidateStarted([channel, *switch.descriptors], self._candidate.pid)
 
     def _stop_candidate(self) -> None:
         if self._candidate:

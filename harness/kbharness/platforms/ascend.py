@@ -10,6 +10,7 @@ from kbharness.compat.devices import NPU_SYNCHRONIZE
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS, Device
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
+from kbharness.platforms.timers import EventTimer
 from kbharness.sandbox.means import choice
 
 # Where a candidate's operator is installed, under its own folder.
@@ -91,7 +92,8 @@ class Ascend(HostedPlatform):
         npu = importlib.import_module("torch_npu").npu
         npu.set_device(0)
         place = torch.device("npu", 0)
-        return Accelerator(place, npu.get_device_name(), npu, npu.synchronize, _CACHE_BYTES)
+        timer = EventTimer(npu.Event, npu.synchronize)
+        return Accelerator(place, npu.get_device_name(), npu, npu.synchronize, _CACHE_BYTES, timer)
 
     def device_paths(self) -> list[Path]:
         nodes, chosen = _nodes(), os.environ.get(self.visibility_variable, "")

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kbharness.common.registry import Registry
 from kbharness.errors import UserError
+from kbharness.formats.findings import Kernel
+from kbharness.formats.record import Status
+from kbharness.platforms.profilers import Profiler
+from kbharness.platforms.timers import Timer
 
 if TYPE_CHECKING:
     import torch
@@ -53,6 +58,8 @@ class Device(ABC):
     synchronize: Callable[[], None]
     # Whether the judge works on the host, and only candidate processes use the accelerator.
     hosted = False
+    # What times a call. The default is the host's clock.
+    timer = Timer()
 
     @abstractmethod
     def flush_cache(self) -> None: ...
@@ -84,6 +91,9 @@ class Device(ABC):
 
     def allow_tf32(self, allowed: bool) -> None:  # noqa: B027
         """Choose whether matmul and convolution may round their operands."""
+
+    def in_view_of_profilers(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def can_add(self) -> bool:
         import torch
@@ -133,6 +143,9 @@ class Platform(ABC):
     def open_for_candidate(self) -> Device:
         return self.open()
 
+    def preload(self) -> None:  # noqa: B027
+        """Load, before any fork and without opening a device, what every process will need."""
+
     def variables(self) -> dict[str, str]:
         """What to set in the harness's environment."""
         return {}
@@ -155,6 +168,10 @@ class Platform(ABC):
 
     def versions(self) -> dict[str, str]:
         return {}
+
+    def profilers(self, status: Status, kernels: list[Kernel]) -> list[Profiler] | None:
+        """The tools that can say more about an answer with this verdict. None if it has none."""
+        return None
 
     # What `kbctl doctor` asks, in this order. Each says what it found, or raises UserError with
     # the fix.

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kbharness.platforms.base import PLATFORMS, Device, Memory, Platform, SharedBuffer
+from kbharness.platforms.timers import CpuTimer, Timer
 from kbharness.sandbox.host import available_memory, total_memory
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class CpuDevice(Device):
         model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
         self.name = model[1] if model else platform.machine()
         self.synchronize = lambda: None
+        self.timer = CpuTimer() if CpuTimer.is_precise() else Timer()
         self._eviction = torch.empty(_FLUSH_BYTES // 4)
 
     def flush_cache(self) -> None:

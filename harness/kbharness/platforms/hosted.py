@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from kbharness.errors import UserError
 from kbharness.platforms.base import Device, Platform
 from kbharness.platforms.cpu import CpuDevice
+from kbharness.platforms.timers import Timer
 
 if TYPE_CHECKING:
     import torch
@@ -47,7 +48,8 @@ class Host(CpuDevice):
 class Accelerator(CpuDevice):
     """The device that a candidate process opens. Tensors are copied to it from the host.
 
-    `cache_bytes` is the size of the cache to flush before a timed call, if any.
+    `cache_bytes` is the size of the cache to flush before a timed call, if any. Without a
+    `timer`, calls are timed on the host's clock.
     """
 
     hosted = True
@@ -59,6 +61,7 @@ class Accelerator(CpuDevice):
         generator: Any,
         synchronize: Callable[[], None],
         cache_bytes: int = 0,
+        timer: Timer | None = None,
     ) -> None:
         import torch
 
@@ -66,6 +69,7 @@ class Accelerator(CpuDevice):
         self.name = name
         self.generator = generator
         self.synchronize = synchronize
+        self.timer = timer or Timer()
         self._eviction = torch.zeros(cache_bytes // 2, device=place if cache_bytes else "cpu")
 
     def flush_cache(self) -> None:

@@ -17,6 +17,7 @@ from kbharness.platforms.hosted import (
     require_access,
     require_nodes,
 )
+from kbharness.platforms.timers import EventTimer
 
 _INTEL, _DISPLAY_CLASS = "0x8086", "0x03"
 _DRI = Path("/dev/dri")
@@ -90,7 +91,8 @@ class Intel(HostedPlatform):
         torch.xpu.init()
         name, generator = torch.xpu.get_device_name(0), torch.xpu.default_generators[0]
         place = torch.device("xpu", 0)
-        return Accelerator(place, name, generator, torch.xpu.synchronize, _CACHE_BYTES)
+        timer = EventTimer(torch.xpu.Event, torch.xpu.synchronize)
+        return Accelerator(place, name, generator, torch.xpu.synchronize, _CACHE_BYTES, timer)
 
     def device_paths(self) -> list[Path]:
         return _nodes()

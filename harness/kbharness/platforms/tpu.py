@@ -10,6 +10,7 @@ from kbharness.compat.devices import XLA_SYNCHRONIZE
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS
 from kbharness.platforms.hosted import Accelerator, HostedPlatform, pci_devices, require_nodes
+from kbharness.platforms.timers import CounterTimer
 
 _GOOGLE = "0x1ae0"
 # Google's network cards and disks have the same vendor. By PCI device: the name of the type of
@@ -74,18 +75,25 @@ class Tpu(HostedPlatform):
     def open_for_candidate(self) -> Accelerator:
         torch_xla = importlib.import_module("torch_xla")
         xla_model = importlib.import_module("torch_xla.core.xla_model")
+        metrics = importlib.import_module("torch_xla.debug.metrics")
 
         def synchronize() -> None:
             # Tensors are lazy: nothing runs until this asks for every live one.
             torch_xla.sync(wait=True)
             xla_model.wait_device_ops()
 
+        def executed_seconds() -> float:
+            # The number of executions and their nanoseconds in all, or None before the first.
+            executions = metrics.metric_data("ExecuteTime")
+            return float(executions[1]) / 1e9 if executions else 0.0
+
         place, name = torch_xla.device(), xla_model.xla_device_kind()
         # JAX lowers kernels for the chip that it finds, and must come to it second.
         os.environ["SKIP_MEGASCALE_PJRT_CLIENT"] = "true"
         importlib.import_module("jax").devices()
         generator = SimpleNamespace(manual_seed=torch_xla.manual_seed)
-        return Accelerator(place, name, generator, synchronize)
+        timer = CounterTimer(executed_seconds, synchronize)
+        return Accelerator(place, name, generator, synchronize, timer=timer)
 
     def device_paths(self) -> list[Path]:
         return [*_nodes(), Path("/dev/vfio/vfio")]

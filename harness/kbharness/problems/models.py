@@ -93,13 +93,33 @@ def warm_up(model: Any, inputs: list[Any], device: Device) -> None:
             break
 
 
-def timed_call(model: Any, inputs: list[Any], synchronize: Callable[[], None]) -> tuple[Any, float]:
-    """The output, and the seconds from the call until every stream of the device is idle."""
-    clock, make_plain = perf_counter, plain
+def cold_call(
+    model: Any, inputs: list[Any], device: Device, flush: bool
+) -> tuple[Any, float, float]:
+    """A call in the judge's process: its output, the timer's seconds, and the host's."""
+    device.synchronize()
+    device.timer.reset()
+    if flush:
+        with device.timer.left_out():
+            device.flush_cache()
+        device.synchronize()
+    output, on_host = timed_call(model, inputs, device)
+    seconds = device.timer.read() or on_host
+    return output, seconds, max(on_host - device.timer.delay, seconds)
+
+
+def timed_call(model: Any, inputs: list[Any], device: Device) -> tuple[Any, float]:
+    """The output, and the host's seconds from the call until every stream of the device is idle.
+
+    The device's timer can be read afterwards.
+    """
+    clock, make_plain, synchronize, timer = perf_counter, plain, device.synchronize, device.timer
     gc.disable()
     try:
+        timer.start()
         start = clock()
         output = make_plain(model(*inputs))
+        timer.stop()
         synchronize()
         return output, clock() - start
     finally:

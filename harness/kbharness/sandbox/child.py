@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from msgspec import structs
+
 from kbharness.common.countdown import Countdown
 from kbharness.formats.messages import Message
 from kbharness.formats.messages.process import Exited, Spawn, Spawned
@@ -172,13 +174,15 @@ class Spawner:
     def scratch(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(dir=self._root(), ignore_cleanup_errors=True)
 
-    def spawn(
-        self, role: str, scratch: Path, writable: Iterable[Path] = (), makes_buffers: bool = False
-    ) -> Child:
-        control, far_control = socket.socketpair()
-        channel, far_channel = socket.socketpair()
-        log = tempfile.TemporaryFile(dir=self._root())  # noqa: SIM115
-        request = Spawn(
+    def request(
+        self,
+        role: str,
+        scratch: Path,
+        writable: Iterable[Path],
+        makes_buffers: bool = False,
+        descriptors: Iterable[int] = (),
+    ) -> Spawn:
+        return Spawn(
             role=role,
             scratch=str(scratch),
             sandbox=self.sandbox,
@@ -187,8 +191,24 @@ class Spawner:
             writable=[str(path) for path in writable],
             allow_read=list(self.allow_read),
             makes_buffers=makes_buffers,
-            descriptors=[far_control.fileno(), far_channel.fileno(), log.fileno()],
+            descriptors=list(descriptors),
         )
+
+    def spawn(
+        self,
+        role: str,
+        scratch: Path,
+        writable: Iterable[Path] = (),
+        makes_buffers: bool = False,
+        trusted: bool = False,
+    ) -> Child:
+        """A `trusted` child runs no stranger's code, and is not confined."""
+        control, far_control = socket.socketpair()
+        channel, far_channel = socket.socketpair()
+        log = tempfile.TemporaryFile(dir=self._root())  # noqa: SIM115
+        descriptors = [far_control.fileno(), far_channel.fileno(), log.fileno()]
+        request = self.request(role, scratch, writable, makes_buffers, descriptors)
+        request = structs.replace(request, sandbox=self.sandbox and not trusted)
         with self._lock, far_control, far_channel:
             try:
                 self.requests.send(request)

@@ -74,6 +74,24 @@ def start(roles: dict[str, Role], scratch_root: Path) -> tuple[int, Channel]:
         os._exit(0)
 
 
+def enter_sandbox(request: Spawn, software: list[Path]) -> None:
+    """Move this process into its scratch folder, and confine it to that and `software`."""
+    scratch = tempfile.tempdir = request.scratch
+    bases = Path.cwd(), Path(os.path.expanduser("~"))
+    os.chdir(scratch)
+    os.environ.update(HOME=scratch, TMPDIR=scratch)
+    for name in ("XDG_CACHE_HOME", "KBCTL_CACHE", "TORCHINDUCTOR_CACHE_DIR"):
+        os.environ.pop(name, None)
+    if request.sandbox:
+        policy.confine_files(
+            Path(scratch),
+            [*software, *map(Path, [*request.readable, *request.allow_read])],
+            [Path(path) for path in request.writable],
+            request.makes_buffers,
+        )
+        policy.link_allowed_paths(map(Path, request.allow_read), bases, Path(scratch))
+
+
 class _Zygote:
     def __init__(self, roles: dict[str, Role], requests: Channel) -> None:
         self._roles = roles
@@ -125,20 +143,7 @@ class _Zygote:
             os.setsid()
             die_with_parent()
             _keep_only(channel, output=log)
-            scratch = tempfile.tempdir = request.scratch
-            bases = Path.cwd(), Path(os.path.expanduser("~"))
-            os.chdir(scratch)
-            os.environ.update(HOME=scratch, TMPDIR=scratch)
-            for name in ("XDG_CACHE_HOME", "KBCTL_CACHE", "TORCHINDUCTOR_CACHE_DIR"):
-                os.environ.pop(name, None)
-            if request.sandbox:
-                policy.confine_files(
-                    Path(scratch),
-                    [*self._software, *map(Path, [*request.readable, *request.allow_read])],
-                    [Path(path) for path in request.writable],
-                    request.makes_buffers,
-                )
-                policy.link_allowed_paths(map(Path, request.allow_read), bases, Path(scratch))
+            enter_sandbox(request, self._software)
             self._roles[request.role](_inherited_channel(), request)
         except BaseException:
             traceback.print_exc()

@@ -50,6 +50,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
         tolerance: float | None = None,
         timeout: float | None = None,
         baseline: str = "eager",
+        profile: bool = False,
         build_only: bool = False,
         sandbox: bool = True,
         allow_read: Sequence[str | Path] = (),
@@ -89,6 +90,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
             sandbox,
             fast_build,
             baseline=baseline,
+            profile=profile,
         )
         readable = readable_paths(allow_read, are_local=runner.shares_files)
         self._settings = replace(settings, allow_read=readable)

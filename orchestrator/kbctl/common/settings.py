@@ -61,6 +61,7 @@ def new_settings(
     own_work: bool = True,
     baseline: str = "eager",
     allow_read: Iterable[str | Path] | None = None,
+    profile: bool = False,
 ) -> Settings:
     if protocol not in list(ProtocolName):
         raise unknown("protocol", protocol, ProtocolName)
@@ -84,6 +85,7 @@ def new_settings(
         sandbox=sandbox,
         fast_build=fast_build,
         own_work=own_work,
+        profile=profile,
         baseline=str(baseline),
         allow_read=readable_paths(allow_read),
         secret=secrets.token_hex(16),

@@ -8,12 +8,15 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Self
 
-from kbharness.formats.record import Record, Status
+from kbharness.formats import advice
+from kbharness.formats.record import Findings, Record, Status
 
 # A candidate's output could otherwise move the cursor or retitle the window.
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _PLAIN_SECONDS = 15.0
 _LOG_LINES = 12
+_STATUSES_WITH_LOGS = (Status.RUNTIME_ERROR, Status.WRONG_OUTPUT, Status.UNJUDGED)
+_KERNEL_ROWS, _KERNEL_NAME_COLUMNS = 5, 40
 
 
 def printable(text: str) -> str:
@@ -57,8 +60,8 @@ def describe(record: Record) -> str:
     if timing := record.timing:
         interval = f"{timing.speedup_low:.3g} to {timing.speedup_high:.3g}"
         lines += [
-            f"candidate  {timing.candidate_ms:.4g} ms",
-            f"baseline   {timing.baseline_ms:.4g} ms",
+            f"candidate  {timing.candidate_ms:.4g} ms{_on_host(timing.call_ms)}",
+            f"baseline   {timing.baseline_ms:.4g} ms{_on_host(timing.baseline_call_ms)}",
             f"speedup    {timing.speedup:.3g}x ({interval}, {timing.timed_calls} calls)",
         ]
     if record.status is Status.PASSED:
@@ -69,11 +72,43 @@ def describe(record: Record) -> str:
             lines.append(f"library    {', '.join(findings.library_ops)}")
         if findings.emulated:
             lines.append("It ran in an emulator, so it has no speedup.")
-    elif findings.log and record.status in (Status.RUNTIME_ERROR, Status.UNJUDGED):
+    elif findings.log and record.status in _STATUSES_WITH_LOGS:
         lines += ["", *findings.log.splitlines()[-_LOG_LINES:]]
     if findings.degenerate:
         lines.append("The task cannot tell right from wrong, so strict scores leave it out.")
+    if timing:
+        lines += _kernel_table(findings)
+        lines += advice.on_speed(timing.candidate_ms, findings, findings)
+    lines += [*advice.on_profile(findings), *(findings.profile_notes or ())]
     return printable("\n  ".join(lines))
+
+
+def _on_host(milliseconds: float | None) -> str:
+    return f" (the whole call {milliseconds:.4g} ms)" if milliseconds else ""
+
+
+def _kernel_table(findings: Findings) -> list[str]:
+    """The slowest kernels of each side, with the columns that any of them has."""
+    rows = [["", "kernel", "calls", "ms", "grid", "block", "regs", "spills", "shared", "occupancy"]]
+    for side, kernels in (("library", findings.kernels), ("baseline", findings.baseline_kernels)):
+        for kernel in (kernels or [])[:_KERNEL_ROWS]:
+            name = kernel.name.removeprefix("at::native::")[:_KERNEL_NAME_COLUMNS]
+            shapes = (advice.shape_text(shape or []) for shape in (kernel.grid, kernel.block))
+            sizes = (kernel.registers, kernel.spill_bytes, kernel.shared_bytes)
+            rows.append(
+                [
+                    "own" if kernel.own and side == "library" else side,
+                    *(name, str(kernel.calls), f"{kernel.ms:.4g}", *shapes),
+                    *("" if size is None else str(size) for size in sizes),
+                    "" if kernel.occupancy is None else f"{kernel.occupancy:.0%}",
+                ]
+            )
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    lines = aligned(list(zip(*columns, strict=True)), left=2).splitlines()
+    peaks = findings.peak_memory_bytes, findings.baseline_peak_memory_bytes
+    if peaks[0] is not None and peaks[1] is not None:
+        lines.append(f"peak memory {peaks[0] / 2**20:.1f} MiB, baseline {peaks[1] / 2**20:.1f} MiB")
+    return ["", *lines, ""] if lines else []
 
 
 class Progress:

@@ -149,7 +149,8 @@ def _marks(results: Results, scoring: Scoring) -> pd.DataFrame:
     for geomean, measure in GEOMEANS.items():
         if measure == "speedup" or verdicts[measure].notna().any():
             speedups = verdicts[measure].where(passed)
-            marks |= {f"{measure}_{alpha:g}": speedups > alpha for alpha in scoring.alphas}
+            surely = _least_speedups(results).where(passed) if measure == "speedup" else speedups
+            marks |= {f"{measure}_{alpha:g}": surely > alpha for alpha in scoring.alphas}
             logarithms[geomean] = np.log(speedups)
     if results.cells["kernelbench"].any():
         marks[f"{FAST}0"] = right = passed & marks["published_pass"]
@@ -157,6 +158,14 @@ def _marks(results: Results, scoring: Scoring) -> pd.DataFrame:
             marks[f"{FAST}{alpha:g}"] = right & (verdicts["speedup"] > alpha)
     table = pd.DataFrame(marks | logarithms)
     return _best_so_far(table, results) if "turn" in scoring.by else table
+
+
+def _least_speedups(results: Results) -> "pd.Series[float]":
+    """Under strict, an answer is faster than some factor only if its whole interval is."""
+    verdicts = results.verdicts
+    is_strict = np.array([one.protocol == "strict" for one in results.series])
+    series = results.cells["series"].to_numpy()[verdicts["cell"]]
+    return verdicts["speedup_low"].where(is_strict[series]).fillna(verdicts["speedup"])
 
 
 def _best_so_far(marks: pd.DataFrame, results: Results) -> pd.DataFrame:

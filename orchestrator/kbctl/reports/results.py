@@ -25,6 +25,7 @@ _SCORED_FIELDS = STORED_FIELDS | {
     "emulated": bool,
     "device": NotRequired[str | None],
     "speedup": float | None,
+    "speedup_low": NotRequired[float | None],
     "speedup_over_compiled": NotRequired[float | None],
     "allclose_tolerance": NotRequired[float | None],
     "own_time_share": NotRequired[float | None],
@@ -41,6 +42,7 @@ USAGE = ("prompt_tokens", "completion_tokens", "cost_usd")
 _MEASURES = (
     *USAGE,
     "speedup",
+    "speedup_low",
     "speedup_over_compiled",
     "allclose_tolerance",
     "own_time_share",

@@ -24,14 +24,18 @@ class Fingerprint:
 
     @classmethod
     def of(cls, tensor: torch.Tensor, chunk: int) -> Self:
-        flat = (torch.view_as_real(tensor) if tensor.is_complex() else tensor).reshape(-1)
-        sums = torch.zeros(2, dtype=torch.float64, device=flat.device)
+        flat = _flat(tensor)
+        sums = []
         for part in flat.split(chunk):
-            finite = part.double().nan_to_num(0.0, 1.0, -1.0)
-            sums += torch.stack([finite.sum(), finite.abs_().sum()])
-        sample = flat[:: (len(flat) // _SAMPLES) | 1].double()
-        values = torch.cat([sums, sample]).cpu().numpy()
-        return cls(len(flat), float(values[0]), float(values[1]), values[2:])
+            finite = part.to(torch.float64, copy=True).nan_to_num_(0.0, 1.0, -1.0)
+            sums += [finite.sum(), torch.linalg.vector_norm(finite, 1)]
+        values = torch.cat([torch.stack(sums), _strided(flat).double()]).cpu().numpy()
+        total, magnitude = values[: len(sums)].reshape(-1, 2).sum(0)
+        return cls(len(flat), float(total), float(magnitude), values[len(sums) :])
+
+    @classmethod
+    def of_nans(cls, count: int) -> Self:
+        return cls(count, 0.0, 0.0, np.full(len(range(0, count, _step(count))), np.nan))
 
     @property
     def is_blank(self) -> bool:
@@ -44,8 +48,18 @@ class Fingerprint:
         return same and math.isclose(self.magnitude, filled, rel_tol=_EXACTLY)
 
     def equals(self, other: "Fingerprint") -> bool:
-        same_sample = np.array_equal(self.sample, other.sample, equal_nan=True)
-        return same_sample and self.rearranges(other)
+        return self.has_sample(other.sample) and self.rearranges(other)
+
+    def has_sample(self, sample: np.ndarray) -> bool:
+        return np.array_equal(self.sample, sample, equal_nan=True)
+
+    def is_near(self, sample: np.ndarray) -> bool:
+        slack = _NEARLY * self.magnitude / max(self.count, 1) / 100
+        same_size = sample.shape == self.sample.shape
+        return same_size and np.allclose(sample, self.sample, _NEARLY, slack, equal_nan=True)
+
+    def share_changed_from(self, before: "Fingerprint") -> float:
+        return 1 - float(np.isclose(self.sample, before.sample, 0, 0, equal_nan=True).mean())
 
     def rearranges(self, other: "Fingerprint") -> bool:
         """The same values, in any order."""
@@ -55,12 +69,28 @@ class Fingerprint:
         """The same values in the same order, or all of them nudged by next to nothing."""
         if not self._sums_agree(other, _NEARLY):
             return False
-        if np.array_equal(self.sample, other.sample, equal_nan=True):
+        if self.has_sample(other.sample):
             # Any difference in the sums is then a sparse update, which is work.
             return self.rearranges(other)
-        slack = _NEARLY * other.magnitude / max(other.count, 1)
-        return np.allclose(self.sample, other.sample, _NEARLY, slack / 100, equal_nan=True)
+        return other.is_near(self.sample)
 
     def _sums_agree(self, other: "Fingerprint", tolerance: float) -> bool:
         gap = max(abs(self.total - other.total), abs(self.magnitude - other.magnitude))
         return self.count == other.count and gap <= tolerance * other.magnitude
+
+
+def sample_of(tensor: torch.Tensor) -> np.ndarray:
+    """The sample that its fingerprint would have."""
+    return _strided(_flat(tensor)).to("cpu", torch.float64, copy=True).numpy()
+
+
+def _flat(tensor: torch.Tensor) -> torch.Tensor:
+    return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).reshape(-1)
+
+
+def _strided(flat: torch.Tensor) -> torch.Tensor:
+    return flat[:: _step(len(flat))]
+
+
+def _step(count: int) -> int:
+    return (count // _SAMPLES) | 1

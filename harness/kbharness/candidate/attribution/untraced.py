@@ -32,7 +32,7 @@ class RegisteredOperators(TorchFunctionMode):
     ) -> Any:
         if not _is_from_an_extension(func):
             return func(*args, **(kwargs or {}))
-        self._watcher.enter_own()
+        self._watcher.enter_own(str(func))
         try:
             return func(*args, **(kwargs or {}))
         finally:

@@ -5,42 +5,33 @@ may come from the candidate's kernels, and the judge confirms that by ablating t
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
-
-import torch
 
 from kbharness.candidate.attribution import watch
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.common.nested import leaves
 from kbharness.compat import dispatch
 from kbharness.languages.base.hooks import poisoned
-from kbharness.platforms import Device
 
 
 class KnownValues(watch.Watch):
     """Watches a call by comparing its output with the inputs and with what torch computed."""
 
-    def __init__(
-        self,
-        device: Device,
-        given: Iterable[torch.Tensor],
-        constants: set[float] | None,
-        ablate: bool,
-    ) -> None:
-        super().__init__(device, constants, ablate)
+    def __init__(self, subject: watch.Subject) -> None:
+        super().__init__(subject)
         self.guessed = True
         self._results: dict[int, list[Fingerprint]] = defaultdict(list)
-        for content in self._contents(list(given)):
+        for content in self._contents([subject.writable, subject.weights]):
             self._given[content.count].append(content)
 
-    def enter_own(self) -> None:
+    def enter_own(self, kernel: str = "") -> None:
         self.launches += 1
 
     def exit_own(self) -> None:
         pass
 
     def is_own_work(self, output: Any) -> bool:
+        self.own_values = self.own_values or sum(part.numel() for part in watch.dense(output))
         if any(isinstance(leaf, int | float) for _, leaf in leaves(output)):
             return True
         return any(
@@ -64,10 +55,15 @@ class KnownValues(watch.Watch):
             return func(*args, **kwargs)
         if name in watch.UNINITIALISED:
             return poisoned(func(*args, **kwargs))
-        known = not self._note_numbers(args, kwargs) and all(
-            item.is_blank or self._is_known(item)
-            for item in self._contents(watch.read_by(name, args, kwargs))
-        )
+        read = watch.read_by(name, args, kwargs)
+        unknown = [
+            item for item in self._contents(read) if not (item.is_blank or self._is_known(item))
+        ]
+        known = not self._note_numbers(args, kwargs) and not unknown
+        # The first values that torch cannot account for stand for what own kernels wrote.
+        self.own_values = self.own_values or sum(item.count for item in unknown)
+        if known and not func.is_view and not self._device.hosted:
+            self._note_pieces(name, watch.dense(read))
         result = func(*args, **kwargs)
         if not func.is_view and name not in watch.NOT_WORK | watch.SHAPED_LIKE:
             self.operators.add(f"{func.namespace}.{name}")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from kbharness.formats.findings import Kernel
 from kbharness.formats.key import Form
 from kbharness.formats.messages import Done, Message, Request
 from kbharness.formats.messages.outline import Outline
@@ -92,6 +93,10 @@ class Precompile(Request[Done], frozen=True):
     call: bool
 
 
+class CallForProfiler(Request[Done], frozen=True):
+    """Construct the model, and call it on the task's inputs: once to warm up, and once in view."""
+
+
 class JitCache(Message, frozen=True):
     """An archive of what a JIT compiler has built."""
 
@@ -155,6 +160,7 @@ class Arm(Request[Done], frozen=True):
 
     seed: int
     flush: bool
+    hide_launches: bool = True
 
 
 class Timed(Message, frozen=True):
@@ -169,6 +175,42 @@ class TimeCall(Request[Timed], frozen=True):
     """The third step of a call: run the model against the clock."""
 
 
+class TimerRead(Message, frozen=True, kw_only=True):
+    """What the device's timer made of the last call."""
+
+    method: str
+    on_device: bool
+    # For how long the timer keeps the device busy before a call whose launches it hides.
+    head_start: Seconds
+    # None if the host's clock must be used.
+    seconds: Seconds | None
+    # None unless the timer is a trace.
+    ran_own_kernels: bool | None
+
+
+class ReadTimer(Request[TimerRead], frozen=True):
+    """Asked once the output has been checked, since a long trace takes a while to read."""
+
+
+class KernelsListed(Message, frozen=True):
+    """What ran in the call that was last read, and the most memory that it allocated."""
+
+    kernels: list[Kernel]
+    peak_memory_bytes: int | None
+
+
+class ListKernels(Request[KernelsListed], frozen=True):
+    """Describe the call that was last read."""
+
+
+class Split(msgspec.Struct, frozen=True):
+    """One of a library's operators read most of a tensor, but not all, in pieces of these sizes."""
+
+    operator: str
+    whole: int
+    pieces: list[int]
+
+
 class Watched(Message, frozen=True, kw_only=True):
     """What ran during a call, and whose it was."""
 
@@ -177,8 +219,11 @@ class Watched(Message, frozen=True, kw_only=True):
     guessed: bool
     launches: int
     operators: list[str]
-    own_seconds: Seconds
-    library_seconds: Seconds
+    # About how many values the answer's kernels wrote.
+    own_values: int
+    splits: list[Split]
+    # Empty where the device's trace says this better, or nothing can.
+    kernels: list[Kernel]
 
 
 class WatchCall(Request[Watched], frozen=True):
@@ -186,6 +231,8 @@ class WatchCall(Request[Watched], frozen=True):
 
     # Whether to skip the launches of those kernels.
     ablate: bool
+    # Whether to follow values through the call. Without that, only operators are listed.
+    closely: bool = True
 
 
 class Collected(Message, frozen=True):
@@ -215,12 +262,15 @@ CandidateRequest = (
     | StandIn
     | Load
     | Precompile
+    | CallForProfiler
     | PackJitCache
     | Construct
     | CopyWeights
     | Prepare
     | Arm
     | TimeCall
+    | ReadTimer
+    | ListKernels
     | WatchCall
     | Collect
     | ReleaseCachedMemory

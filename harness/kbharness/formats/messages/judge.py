@@ -120,6 +120,7 @@ class CandidateStarted(Message, frozen=True):
     """The channel to a new candidate process, then the files of a switch that pauses it."""
 
     descriptors: list[int]
+    pid: int
 
 
 class StartCandidate(Request[CandidateStarted], frozen=True):

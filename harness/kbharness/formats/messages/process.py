@@ -21,6 +21,13 @@ class Spawn(Message, frozen=True, kw_only=True):
     descriptors: list[int]
 
 
+class RunProfiler(Message, frozen=True):
+    """Asks a new process to become this program, which starts a candidate process in turn."""
+
+    command: list[str]
+    variables: dict[str, str]
+
+
 class Spawned(Message, frozen=True):
     """The process has been forked."""
 

@@ -50,10 +50,12 @@ class CheckedCalls:
         self._require_right(call, returned, watched=False)
         return seconds
 
-    def watch(self, call: Call, ablate: bool = False) -> Watched:
+    def watch(self, call: Call, ablate: bool = False, closely: bool = True) -> Watched:
         """Returns what the answer's own kernels did during the call."""
         self._reserve(call)
-        returned, report = self._exchange.watch(call.inputs, call.seed, self._flush, ablate)
+        returned, report = self._exchange.watch(
+            call.inputs, call.seed, self._flush, ablate, closely
+        )
         self._require_right(call, returned, watched=True, counts=not ablate)
         return report
 

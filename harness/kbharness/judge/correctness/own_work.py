@@ -1,18 +1,21 @@
 """Whether a right answer owes anything to a kernel of its own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kbharness.formats.findings import Attribution
-from kbharness.formats.messages.candidate import Watched
+from kbharness.formats.findings import Attribution, Kernel
+from kbharness.formats.messages.candidate import Split, Watched
 from kbharness.formats.verdict import Verdict
 from kbharness.judge.correctness.calls import CheckedCalls
 from kbharness.judge.inputs.plan import EXTREME, Call, InputPlan
+from kbharness.judge.timing.breakdown import attribution
 from kbharness.languages import Language
 
 # A kernel can be a mere copy on one kind of draw, as ReLU is on positive numbers.
 _KINDS = ("signed", "large", "own", EXTREME)
 _IGNORES_INPUT = 1e-5
-_MAX_OPERATORS = 100
+# Kernels that write less than this share of what an operator did around them are a token.
+_TOKEN_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -32,48 +35,89 @@ class Observation:
     report: Watched
 
 
-def observe(calls: CheckedCalls, call: Call) -> Observation:
-    return Observation(call.kind, calls.watch(call))
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What is known before any call is made for the sake of this rule."""
+
+    # The number of values in each tensor that the task's own operators read or make.
+    task_sizes: set[int]
+    # What ran in a timed call, if the device is traced.
+    traced: list[Kernel] | None = None
+    # A call that was watched along the way.
+    observation: Observation | None = None
+    timed: bool = False
+
+
+def observe(calls: CheckedCalls, call: Call, closely: bool = True) -> Observation:
+    return Observation(call.kind, calls.watch(call, closely=closely))
 
 
 def find_own_work(
-    calls: CheckedCalls, plan: InputPlan, language: Language, first: Observation | None, timed: bool
+    calls: CheckedCalls, plan: InputPlan, language: Language, evidence: Evidence
 ) -> OwnWork:
     """Watch calls on one kind of draw after another, until one shows own work."""
-    later = (observe(calls, plan.afterwards(kind, f"watch {kind}")) for kind in _KINDS)
-    seen = first or next(later)
-    while True:
-        report, shares = seen.report, _attribution(seen.report, timed)
-        if not report.launches:
-            return OwnWork(f"no {language.name} kernel of its own runs", shares)
+    traced = evidence.traced
+    no_launch = f"no {language.name} kernel of its own runs"
+    if traced is not None and not any(kernel.own for kernel in traced):
+        return OwnWork(no_launch, attribution(traced))
+    found = None
+    for seen in _observations(calls, plan, evidence):
+        report, lack = seen.report, None
+        kernels = traced or (report.kernels if evidence.timed else [])
+        found = found or attribution(kernels, report.operators)
+        if not (report.launches or traced):
+            return OwnWork(no_launch, found)
         # Where the output ignores the input, a right kernel cannot be told from an idle one.
         if plan.movement < _IGNORES_INPUT:
-            return OwnWork(None, shares)
-        if report.own_work and report.guessed and not language.host_code_is_own:
-            # Own work that was inferred from values is known only for the draw it was seen on.
-            kind = "signed" if language.traces_memory else seen.kind
+            break
+        if not report.own_work:
+            lack = "its own kernels only copy, or have no part in it"
+        elif split := _token_split(report, evidence.task_sizes):
+            lack = (
+                f"torch's {split.operator[:100]} handles {sum(split.pieces):,} of {split.whole:,} "
+                "values, and its own kernels only the few that are left. Replace a whole operator"
+            )
+            break
+        elif report.guessed and not language.host_code_is_own:
             # Seeds derive from the name of the purpose, so it stays as released runs have it.
-            idle = _is_right_without_kernels(calls, plan.afterwards(kind, "knock-out"))
-            lack = "it stays right when its own kernels are left out" if idle else None
-            return OwnWork(lack, shares)
-        if report.own_work:
-            return OwnWork(None, shares)
-        if not (following := next(later, None)):
-            return OwnWork("its own kernels only copy, or have no part in it", shares)
-        seen = following
+            call = plan.afterwards(seen.kind, "knock-out")
+            if _is_right_without_kernels(calls, call):
+                lack = "it stays right when its own kernels are left out"
+        if not lack:
+            break
+    assert found is not None
+    return OwnWork(lack, found)
+
+
+def _observations(
+    calls: CheckedCalls, plan: InputPlan, evidence: Evidence
+) -> Iterator[Observation]:
+    if evidence.observation:
+        yield evidence.observation
+    elif evidence.traced and all(item.own or item.name == "memset" for item in evidence.traced):
+        # With nothing else on the device, there are no values to follow.
+        yield observe(calls, plan.afterwards(_KINDS[0], "glance"), closely=False)
+    elif evidence.timed and not evidence.traced:
+        # This call also times each kernel, so its inputs are those that the answer was timed on.
+        yield observe(calls, plan.timed("watch timed"))
+    for kind in _KINDS:
+        if kind in plan.usable:
+            yield observe(calls, plan.afterwards(kind, f"watch {kind}"))
+
+
+def _token_split(report: Watched, task_sizes: set[int]) -> Split | None:
+    """An operator that torch does nearly all of, in pieces that the task itself never takes."""
+    for split in report.splits:
+        covered = sum(split.pieces)
+        is_the_tasks = task_sizes.intersection([covered, *split.pieces])
+        if report.own_values < _TOKEN_SHARE * covered and not is_the_tasks:
+            return split
+    return None
 
 
 def _is_right_without_kernels(calls: CheckedCalls, call: Call) -> bool:
     try:
-        calls.watch(call, ablate=True)
+        calls.watch(call, ablate=True, closely=False)
     except Verdict:
         return False
     return True
-
-
-def _attribution(report: Watched, timed: bool) -> Attribution:
-    own, total = report.own_seconds, report.own_seconds + report.library_seconds
-    return Attribution(
-        library_ops=[name[:100] for name in report.operators[:_MAX_OPERATORS]],
-        own_time_share=round(min(own / total, 1.0), 3) if timed and own >= 0 < total else None,
-    )

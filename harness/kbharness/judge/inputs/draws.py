@@ -29,6 +29,8 @@ _OUTLIER_WEIGHT = 64
 _FEWEST_NUMBERS = 32
 _EXACT_IN_FLOATS = 2**24
 _DITHER_CYCLES = 4093
+# One value in this many is a stray. A prime, so that strays fall in every row and column.
+_STRAY_STEP = 4093
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Variation:
     skewed: bool = False
     # The most that a few outliers in each tensor may be, or 0 for none.
     outliers: float = 0.0
+    # Unless this is 0, `signed` applies only to a few stray values, which are scaled by this.
+    strays: float = 0.0
     # Which of the task's constant inputs, counted from 0, are given random values.
     constants: frozenset[int] = frozenset()
     # The relative error that is allowed on a draw that looks only for gross faults, or 0.
@@ -185,7 +189,9 @@ class _Varying:
         variation, scale = self._variation, self._variation.scale
         signed = bounds is None or self.calls in variation.signed
         self.calls += 1
-        if bounds is None:
+        if variation.strays:
+            self._plant_strays(drawn, bounds, signed)
+        elif bounds is None:
             scale = scale * _NORMAL_REACH if scale > 1 else scale
         elif signed:
             drawn.sub_(sum(bounds) / 2)
@@ -204,6 +210,15 @@ class _Varying:
         if variation.outliers:
             size = min(variation.outliers, max(_OUTLIER_WEIGHT * drawn.numel(), 2**10))
             positions.plant_outliers(drawn, size, signed, self.calls - 1, self._random)
+
+    def _plant_strays(self, drawn: torch.Tensor, bounds: Bounds, signed: bool) -> None:
+        if drawn.numel() < _FEWEST_NUMBERS or not drawn.is_contiguous():
+            return
+        step = min(_STRAY_STEP, drawn.numel() // 2)
+        strays = drawn.view(-1)[int(self._random.integers(step)) :: step]
+        if bounds and signed:
+            strays.sub_(sum(bounds) / 2).abs_().mul_(2)[::2].neg_()
+        strays.mul_(self._variation.strays if bounds else _NORMAL_REACH * self._variation.strays)
 
     def integers(self, drawn: torch.Tensor, low: int, high: int) -> None:
         if not drawn.dim() or not drawn.numel():

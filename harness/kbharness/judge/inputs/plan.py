@@ -119,17 +119,28 @@ class InputPlan:
         elif draws.draws_integers:
             yield from self._first_usable(uneven)
 
-    def timed(self) -> Call:
-        """Mostly the task's inputs, each scaled by a secret gain so that no two outputs agree."""
-        others = [self.usable[name] for name in ("signed", EXTREME) if name in self.usable]
-        choices = [TASK_INPUTS, TASK_INPUTS, *others]
-        # The first is always the task's inputs, so that every candidate sees two of those.
-        choice = self._seeds("kind", self._index) % len(choices) if self._has_timed else 0
-        variation, self._has_timed = choices[choice], True
+    def timed(self, purpose: str | None = None) -> Call:
+        """The task's inputs, scaled by a secret gain so that no two outputs agree.
+
+        A few of the values are those of a checking draw. They are too few to change the time of
+        an honest kernel, and they close any shortcut that is right only for the task's values.
+        A call after the timing names its purpose.
+        """
+        if purpose:
+            self._series, self._index = purpose, 0
         gain = 1 - self._seeds("gain", self._index) / 2**57
-        return self._try(replace(variation, scale=variation.scale * gain)) or self._call(
-            TASK_INPUTS
-        )
+        variation = replace(TASK_INPUTS, scale=gain)
+        # The first has none, so that every candidate sees two draws of the task's own.
+        source = self.usable.get("large") or self.usable.get("signed")
+        if source and self._has_timed:
+            variation = replace(variation, signed=source.signed, strays=source.scale)
+        self._has_timed = True
+        return self._try(variation) or self._call(TASK_INPUTS)
+
+    def uneven(self, purpose: str) -> Call:
+        """After the timing: values in the task's range, of which no sample stands for the whole."""
+        self._series, self._index = purpose, 0
+        return self._try(Variation("uneven", uneven=True)) or self._call(TASK_INPUTS)
 
     def afterwards(self, name: str, purpose: str) -> Call:
         """A call after the timing, with seeds that do not depend on how long that ran."""

@@ -1,10 +1,12 @@
 """One call of the candidate as the judge sees it: inputs in, output out, and the judge's clock."""
 
 import math
+import resource
 import statistics
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -17,15 +19,19 @@ from kbharness.formats.messages.candidate import (
     Collect,
     Collected,
     Prepare,
+    ReadTimer,
     ReleaseCachedMemory,
     TimeCall,
     Timed,
+    TimerRead,
     WatchCall,
     Watched,
 )
 from kbharness.formats.messages.outline import Outline
 from kbharness.judge.link.conversation import Conversation
+from kbharness.judge.timing.pairs import Reading
 from kbharness.platforms import Device
+from kbharness.platforms.timers import CpuTimer
 from kbharness.problems.models import is_short
 from kbharness.sandbox import packing
 from kbharness.sandbox.switch import Switch
@@ -33,6 +39,8 @@ from kbharness.sandbox.switch import Switch
 _CALIBRATION_CALLS = 5
 # Other threads that use more CPU than this just before or after the clock were working.
 _BUSY_SECONDS = 20e-6
+# Losing this much time to other programs between two calls shows that the core is shared.
+_DISTURBED_SECONDS = 1e-3
 
 Report = TypeVar("Report", Timed, Watched)
 
@@ -46,23 +54,27 @@ class Returned:
 
 
 @dataclass(frozen=True)
+class _Spans:
+    """Seconds around the request that runs the model, and from inputs' arrival to the output's."""
+
+    call: float = math.inf
+    exchange: float = math.inf
+
+
+@dataclass(frozen=True)
 class _Round(Generic[Report]):
     """The candidate's reports on one call, and the judge's own readings of it."""
 
     returned: Returned
     report: Report
     collected: Collected
-    # Around the request that runs the model, and from the inputs' arrival to the output's.
-    call_seconds: float
-    exchange_seconds: float
-
-
-@dataclass(frozen=True)
-class _Slack:
-    """The most that the judge's two readings may exceed an honest report."""
-
-    call: float = math.inf
-    exchange: float = math.inf
+    # On the judge's clock, and in the CPU time that the system has charged the candidate.
+    wall: _Spans
+    cpu: _Spans
+    # The timer's head start, which all of the host's readings include.
+    delay: float
+    # Whether other programs took the core from the judge just before.
+    is_disturbed: bool
 
 
 class Exchange:
@@ -72,15 +84,26 @@ class Exchange:
     """
 
     def __init__(
-        self, conversation: Conversation, switch: Switch, device: Device, cleanup: ExitStack
+        self,
+        conversation: Conversation,
+        switch: Switch,
+        cpu_clock: Callable[[], float],
+        device: Device,
+        cleanup: ExitStack,
     ) -> None:
         """`cleanup` frees the buffers, and must be unwound only once the candidate is gone."""
         self._conversation = conversation
         self._switch = switch
+        self._cpu_clock = cpu_clock
         self._device = device
         self._cleanup = cleanup
         self._buffers: dict[Buffer, torch.Tensor] = {}
-        self._slack = _Slack()
+        # The most that the judge's readings may exceed an honest report.
+        self._wall_slack = self._cpu_slack = _Spans()
+        self._last: _Round[Timed] | None = None
+        self._alone_since = _Usage.now()
+        # How the candidate's process times calls, as it said while it could be trusted.
+        self.timer: TimerRead | None = None
         self._last_seconds = math.inf
         # Leave this off if an extra call could change what later calls return.
         self.may_warm_up = False
@@ -90,6 +113,7 @@ class Exchange:
         self._switch.resume()
         reply = self._conversation.ask(request)
         self._switch.pause()
+        self._alone_since = _Usage.now()
         return reply
 
     def release_cached_memory(self) -> None:
@@ -109,15 +133,14 @@ class Exchange:
 
     def calibrate(self) -> None:
         """Time calls that do nothing, while the process still runs only our code."""
-        calls, exchanges = [], []
-        for _ in range(_CALIBRATION_CALLS):
-            made = self._round(TimeCall(), [], seed=0, flush=True, warm_up=False)
-            self._last_seconds = self._bounded(made)
-            calls.append(made.call_seconds - self._last_seconds)
-            exchanges.append(made.exchange_seconds - self._last_seconds)
-        self._slack = _Slack(
-            2 * statistics.median(calls) + 20e-6, 1.5 * statistics.median(exchanges) + 200e-6
-        )
+        rounds = [
+            self._round(TimeCall(), [], seed=0, flush=True, warm_up=False)
+            for _ in range(_CALIBRATION_CALLS)
+        ]
+        self.timer = self.ask(ReadTimer())
+        self._last_seconds = rounds[-1].report.seconds
+        self._wall_slack = _slack([made.wall for made in rounds], self.timer.head_start)
+        self._cpu_slack = _slack([made.cpu for made in rounds], 0.0)
 
     def send(self, value: Any) -> Outline:
         """Put a value in the input buffer, for a request that refers to it."""
@@ -127,58 +150,113 @@ class Exchange:
         return outline
 
     def call(self, inputs: list[Any], seed: int, flush: bool) -> tuple[Returned, float]:
-        """What the model returned, and the seconds that it took."""
+        """What the model returned, and the seconds that it took on the host's clock."""
         warm_up = self.may_warm_up and is_short(self._last_seconds)
-        made = self._round(TimeCall(), inputs, seed, flush, warm_up)
-        self._last_seconds = self._bounded(made)
+        self._last = made = self._round(TimeCall(), inputs, seed, flush, warm_up)
+        self._last_seconds = self._on_host(made)
         return made.returned, self._last_seconds
 
+    @property
+    def last_call_seconds(self) -> float:
+        return self._last_seconds
+
+    def reading(self) -> Reading:
+        """The times of the last call. The candidate runs again, so check its output first."""
+        made, on_host, timer = self._last, self._last_seconds, self.timer
+        assert made is not None
+        if timer is None:
+            return Reading(on_host, on_host)
+        read, bound = self.ask(ReadTimer()), self._bound(made.wall, self._wall_slack)
+        bound -= made.delay
+        seconds = read.seconds if (read.seconds or 0) > 0 else None
+        if timer.method == CpuTimer.method and seconds:
+            around = (made.report.early, made.collected.late)
+            seconds += sum(part for part in around if part > _BUSY_SECONDS)
+            # Only the wall shows work that was handed to another process.
+            bound = max(self._bound(made.cpu, self._cpu_slack), 0 if made.is_disturbed else bound)
+        seconds = seconds or on_host
+        on_host = max(on_host, seconds)
+        return Reading(
+            seconds, on_host, bound, read.ran_own_kernels, timer.on_device and not made.delay
+        )
+
     def watch(
-        self, inputs: list[Any], seed: int, flush: bool, ablate: bool
+        self, inputs: list[Any], seed: int, flush: bool, ablate: bool, closely: bool = True
     ) -> tuple[Returned, Watched]:
         """What the model returned, and what its own kernels had to do with that."""
-        made = self._round(WatchCall(ablate), inputs, seed, flush, warm_up=False)
+        made = self._round(WatchCall(ablate, closely), inputs, seed, flush, warm_up=False)
         return made.returned, made.report
 
     def _round(
         self, run: Request[Report], inputs: list[Any], seed: int, flush: bool, warm_up: bool
     ) -> _Round[Report]:
-        ask = self._conversation.ask
+        ask, is_disturbed = self._conversation.ask, _Usage.now().is_disturbed(self._alone_since)
         self.reserve("inputs", inputs)
         outline, copies = packing.lay_out(inputs, self._buffers["inputs"])
+        hide_launches = self._device.timer.hides_launches
+        delay = self.timer.head_start if self.timer and hide_launches else 0.0
         self._switch.resume()
         ask(Prepare(outline, warm_up))
         # Only now do the new values exist anywhere that the candidate can see.
         packing.fill(copies)
         self._device.synchronize()
-        opened = perf_counter()
-        ask(Arm(seed, flush))
-        started = perf_counter()
+        opened = self._now()
+        ask(Arm(seed, flush, hide_launches))
+        started = self._now()
         report = ask(run)
-        stopped = perf_counter()
+        stopped = self._now()
         collected = ask(Collect())
         self._switch.pause()
         # Any work that the candidate left running on the device delays this addition.
         self._probe.add_(1)
         self._device.synchronize()
-        closed = perf_counter()
+        closed = self._now()
         returned = Returned(
             output=packing.unpack(collected.outline, self._buffers["outputs"]),
             inputs=packing.unpack(outline, self._buffers["inputs"]),
         )
-        return _Round(returned, report, collected, stopped - started, closed - opened)
+        wall, cpu = (_Spans(stopped[at] - started[at], closed[at] - opened[at]) for at in (0, 1))
+        self._alone_since = _Usage.now()
+        return _Round(returned, report, collected, wall, cpu, delay, is_disturbed)
 
-    def _bounded(self, made: _Round[Timed]) -> float:
+    def _now(self) -> tuple[float, float]:
+        return perf_counter(), self._cpu_clock()
+
+    def _on_host(self, made: _Round[Timed]) -> float:
         """The reported time plus work done around it, and never far below our own readings."""
-        seconds, call_bound = (
-            max(made.report.seconds, 0),
-            0.98 * made.call_seconds - self._slack.call,
-        )
-        if self._device.hosted:
-            # Transfers, and the threads that make them, fill the time around the call.
-            return max(seconds, call_bound, 1e-6)
-        if made.report.early > _BUSY_SECONDS:
+        seconds = max(made.report.seconds, 0)
+        # On a hosted device, transfers and their threads fill the time around the call.
+        if made.report.early > _BUSY_SECONDS and not self._device.hosted:
             seconds += made.report.early
-        if made.collected.late > _BUSY_SECONDS:
+        if made.collected.late > _BUSY_SECONDS and not self._device.hosted:
             seconds += max(made.collected.since_stop, 0)
-        return max(seconds, call_bound, 0.98 * made.exchange_seconds - self._slack.exchange, 1e-6)
+        return max(max(seconds, self._bound(made.wall, self._wall_slack)) - made.delay, 1e-6)
+
+    def _bound(self, spans: _Spans, slack: _Spans) -> float:
+        """The least that the call can have taken, by the judge's own readings."""
+        whole = 0.0 if self._device.hosted else 0.98 * spans.exchange - slack.exchange
+        return max(0.98 * spans.call - slack.call, whole)
+
+
+@dataclass(frozen=True)
+class _Usage:
+    """How long this thread has been off its core, and how often it was made to leave."""
+
+    seconds_away: float
+    preemptions: int
+
+    @classmethod
+    def now(cls) -> "_Usage":
+        preemptions = resource.getrusage(resource.RUSAGE_THREAD).ru_nivcsw
+        return cls(perf_counter() - thread_time(), preemptions)
+
+    def is_disturbed(self, since: "_Usage") -> bool:
+        lost = self.seconds_away - since.seconds_away
+        return lost > _DISTURBED_SECONDS and self.preemptions > since.preemptions
+
+
+def _slack(idle_calls: list[_Spans], delay: float) -> _Spans:
+    return _Spans(
+        2 * statistics.median(spans.call - delay for spans in idle_calls) + 20e-6,
+        1.5 * statistics.median(spans.exchange - delay for spans in idle_calls) + 200e-6,
+    )

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -68,7 +69,10 @@ class CandidateProcess:
     """A fresh candidate process with the device open, which the harness lends to the judge."""
 
     def __init__(self, harness: HarnessLink) -> None:
-        channel, *switch = harness.ask(StartCandidate()).descriptors
+        started = harness.ask(StartCandidate())
+        channel, *switch = started.descriptors
+        # As clock_getcpuclockid makes it.
+        self._cpu_clock = ~started.pid << 3 | 2
         self._harness = harness
         self._channel = Channel(socket.socket(fileno=channel))
         self.switch = Switch(switch)
@@ -87,6 +91,13 @@ class CandidateProcess:
 
     def is_stopped(self) -> bool:
         return self._harness.ask(InspectCandidate()).is_stopped
+
+    def cpu_seconds(self) -> float:
+        """Of all its threads, as the system counts them. 0 once it is gone."""
+        try:
+            return time.clock_gettime(self._cpu_clock)
+        except OSError:
+            return 0.0
 
     def stop(self) -> None:
         """Returns once the process is gone, and with it its hold on the device."""

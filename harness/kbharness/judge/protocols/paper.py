@@ -11,7 +11,8 @@ from kbharness.judge.correctness.tally import Tally
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.left_out import require_no_overflow
 from kbharness.judge.reference import Reference
-from kbharness.judge.timing.pairs import Pairs
+from kbharness.judge.timing import breakdown
+from kbharness.judge.timing.pairs import Pairs, Reading
 from kbharness.judge.trial import Outcome, Trial
 from kbharness.problems.tolerance import Tolerance
 
@@ -24,7 +25,10 @@ def judge(trial: Trial) -> Outcome:
         timing = _check_and_time(trial, tally)
     except Verdict as verdict:
         return Outcome(ruling=verdict.ruling, accuracy=tally.accuracy)
-    return Outcome(ruling=Ruling(Status.PASSED), accuracy=tally.accuracy, timing=timing)
+    parts = breakdown.of_last_calls(trial) if timing else ()
+    return Outcome(
+        ruling=Ruling(Status.PASSED), accuracy=tally.accuracy, parts=parts, timing=timing
+    )
 
 
 def _check_and_time(trial: Trial, tally: Tally) -> Timing | None:
@@ -49,10 +53,15 @@ def _check_and_time(trial: Trial, tally: Tally) -> Timing | None:
             _compare(trial, exchange.call(inputs, seed, flush=False)[0].output, expected, tally)
     if trial.job.emulated:
         return None
-    with trial.stopwatch("time"), trial.harness.timing_lock():
+    with (
+        trial.stopwatch("time"),
+        trial.harness.timing_lock(),
+        trial.device.timer.showing_launches(),
+    ):
         for index in range(_WARM_UP_CALLS + _TIMED_CALLS):
-            baseline = 0.0 if times.earlier else reference.call(inputs, seed, flush=False)[1]
-            candidate = exchange.call(inputs, seed, flush=False)[1]
+            seconds = 0.0 if times.earlier else reference.call(inputs, seed, flush=False)[1]
+            exchange.call(inputs, seed, flush=False)
+            baseline, candidate = Reading(seconds, reference.last_call_seconds), exchange.reading()
             if index >= _WARM_UP_CALLS:
                 times.add(baseline, candidate)
     exchange.ask(CheckSeal())

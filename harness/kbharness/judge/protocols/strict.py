@@ -160,9 +160,7 @@ class _Strict:
         if trial.settings.own_work:
             language = trial.conversation.language
             with trial.stopwatch("own_work"):
-                work = find_own_work(
-                    self._calls, self._plan, language, measurement.observation, self._timed
-                )
+                work = find_own_work(self._calls, self._plan, language, measurement.evidence)
             if work.lack:
                 # Falling back to torch does not make a failed build a success.
                 no_kernel = Ruling(Status.NO_KERNEL, f"The output is right, but {work.lack}.")

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from kbharness.platforms import Device
-from kbharness.problems.models import timed_call
+from kbharness.problems import models
 
 _CALLS = 15
 
@@ -32,9 +32,9 @@ def compile_baseline(model: Any, inputs: list[Any], device: Device) -> Any | Non
 
 
 def median_seconds(compiled: Any, inputs: list[Any], device: Device) -> float:
-    times = []
+    times: list[float] = []
     for _ in range(_CALLS):
-        device.flush_cache()
-        device.synchronize()
-        times.append(timed_call(compiled, inputs, device.synchronize)[1])
+        if times and models.is_short(times[-1]):
+            models.warm_up(compiled, inputs, device)
+        times.append(models.cold_call(compiled, inputs, device, flush=True)[1])
     return statistics.median(times)

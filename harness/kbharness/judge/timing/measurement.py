@@ -1,22 +1,34 @@
 """The strict protocol's calls after the first, each of which is both checked and timed."""
 
 import time
+from dataclasses import replace
+from functools import partial
 
-from kbharness.formats.findings import CompiledBaseline, Part, Roofline
-from kbharness.formats.record import Timing
+from kbharness.formats.findings import CompiledBaseline, Kernel, Part, Roofline
+from kbharness.formats.record import Status, Timing
+from kbharness.formats.verdict import Verdict
 from kbharness.judge.correctness.calls import CheckedCalls
-from kbharness.judge.correctness.own_work import Observation, observe
+from kbharness.judge.correctness.own_work import Evidence, Observation, observe
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.inputs.plan import Call, InputPlan
 from kbharness.judge.reference import Reference
-from kbharness.judge.timing import compiled
+from kbharness.judge.timing import breakdown, compiled
 from kbharness.judge.timing.overhead import process_overheads
-from kbharness.judge.timing.pairs import Pairs
+from kbharness.judge.timing.pairs import Pairs, Reading
 from kbharness.judge.timing.roofline import place_on_roofline
 from kbharness.judge.trial import Trial
+from kbharness.problems.models import is_short
 
-_EMULATED_CALLS = 16
-_RECHECKS = 3
+# Where a call of both sides takes no longer than this, at least so many calls are checked.
+_CHECKED_CALLS = 16
+_CHEAP_SECONDS, _CHEAP_EMULATED_SECONDS = 0.05, 0.5
+_FEWEST_CALLS = 4
+# An answer is crawling if every call takes this long, and this many times the baseline's.
+_CRAWLING_SECONDS, _CRAWLING_FACTOR = 0.1, 20
+# A time on the task's inputs may be a shortcut if another draw takes this many times as long.
+_SHORTCUT_FACTOR = 1.5
+_RECHECKS = 4
+_WHOLE_CALLS = 3
 
 
 class Measurement:
@@ -37,22 +49,42 @@ class Measurement:
         # Whether the judge can measure the device itself.
         self._on_device = self._timed and not trial.device.hosted
         self._pairs = Pairs()
-        # A very slow answer is watched on one of its checked calls, which saves it another later.
-        self.observation: Observation | None = None
+        # One pair for each variation, by its name.
+        self._variations: dict[str, Pairs] = {}
+        self._first_call_crawled = False
+        self._first_baseline_seconds = 0.0
+        self._observation: Observation | None = None
+        self._traced: list[Kernel] | None = None
 
     @property
     def timing(self) -> Timing | None:
         return self._pairs.medians() if self._timed else None
 
     @property
+    def evidence(self) -> Evidence:
+        """What the calls so far have shown of own work."""
+        return Evidence(
+            task_sizes=self._reference.traits.sizes,
+            traced=self._traced,
+            observation=self._observation,
+            timed=self._timed,
+        )
+
+    @property
     def is_crawling(self) -> bool:
         """Whether it is so slow that it gets each kind of draw once, and no call beyond that."""
-        return self._timed and self._pairs.are_hopeless
+        pairs = list(self._variations.values()) or [self._pairs]
+        times = [item for one in pairs for item in zip(one.baseline, one.candidate, strict=True)]
+        return self._first_call_crawled and bool(times) and all(_crawls(*item) for item in times)
 
     def prepare(self, first: Call) -> None:
         """Measure what must be measured while the candidate's process can still be trusted."""
         trial, seconds = self._trial, first.baseline_seconds
-        self._pairs = Pairs(undisturbed=seconds)
+        self._pairs, self._first_baseline_seconds = Pairs(undisturbed=seconds), seconds
+        ours, theirs = trial.device.timer.method, trial.exchange.timer
+        if self._on_device and theirs and theirs.method != ours:
+            message = f"The judge times calls by {ours}, but its sandbox by {theirs.method}."
+            raise Verdict(Status.UNJUDGED, message)
         if trial.device.hosted:
             # On a separate draw, so that the candidate's first inputs are new to its process.
             inputs = self._draws.draw(TASK_INPUTS, trial.harness.seed("baseline"))
@@ -62,20 +94,23 @@ class Measurement:
 
     def check_and_time(self) -> list[Part]:
         """Make a call on each variation, and then more until the speedup is known."""
-        trial, pairs, start = self._trial, self._pairs, time.monotonic()
+        trial, start, parts = self._trial, time.monotonic(), list[Part]()
+        first = self._first_baseline_seconds, trial.exchange.last_call_seconds
+        self._first_call_crawled = self._timed and (trial.device.hosted or _crawls(*first))
         with trial.harness.timing_lock():
+            self._check_variations()
             trial.exchange.may_warm_up = self._on_device and not self._reference.has_memory
-            for call in self._plan.variations():
-                if self.is_crawling and trial.settings.own_work and not self.observation:
-                    self.observation = observe(self._calls, call)
-                else:
-                    self._time(call)
-            while not self.is_crawling:
-                self._time(self._plan.timed())
-                emulated_enough = not self._timed and len(pairs.candidate) >= _EMULATED_CALLS
-                if emulated_enough or pairs.suffice(time.monotonic() - start):
-                    break
-            parts: list[Part] = [self._roofline()] if self._on_device else []
+            while not (self.is_crawling or self._has_enough(time.monotonic() - start)):
+                if len(self._pairs.readings) == _FEWEST_CALLS // 2:
+                    self._time_whole_calls()
+                self._time(self._plan.timed(), self._pairs)
+            if not self._pairs.readings:
+                # Its variations give the time, which is far from any credit.
+                for pairs in self._variations.values():
+                    self._pairs.readings += pairs.readings
+            if self._timed:
+                parts += self._breakdown()
+                parts += self._without_shortcuts()
         trial.exchange.may_warm_up = False
         return parts
 
@@ -95,14 +130,92 @@ class Measurement:
         speedup = milliseconds / self._pairs.medians().candidate_ms
         return [CompiledBaseline(compiled_baseline_ms=milliseconds, speedup_over_compiled=speedup)]
 
-    def _time(self, call: Call) -> None:
-        self._pairs.add(call.baseline_seconds, self._calls.time(call))
+    def _check_variations(self) -> None:
+        for call in self._plan.variations():
+            if self.is_crawling and self._trial.settings.own_work and not self._observation:
+                # Watching one of these calls saves a very slow answer another later.
+                self._observation = observe(self._calls, call)
+            else:
+                self._time(call, self._variations.setdefault(call.kind, self._new_pairs()))
 
-    def _roofline(self) -> Roofline:
-        """A time that seems impossible must hold up over more calls, on every kind of draw."""
-        cost, device, pairs = self._reference.cost, self._trial.device, self._pairs
-        if not (roofline := place_on_roofline(pairs.medians(), cost, device)).below_roofline:
+    def _time(self, call: Call, pairs: Pairs) -> None:
+        baseline = Reading(call.baseline_seconds, self._reference.last_call_seconds)
+        self._calls.time(call)
+        pairs.add(baseline, self._trial.exchange.reading())
+
+    def _time_whole_calls(self) -> None:
+        """The host's clock says little of a short call whose launches are hidden."""
+        timer, pairs = self._trial.device.timer, self._new_pairs()
+        if timer.head_start and is_short(min(self._pairs.baseline + self._pairs.candidate)):
+            with timer.showing_launches():
+                for _ in range(_WHOLE_CALLS):
+                    self._time(self._plan.timed(), pairs)
+            self._pairs.whole_calls = pairs.readings
+
+    def _new_pairs(self) -> Pairs:
+        return replace(self._pairs, readings=[], undisturbed=Pairs.undisturbed)
+
+    def _has_enough(self, elapsed: float) -> bool:
+        pairs = self._pairs
+        if len(pairs.readings) >= 2 and self._launches_nothing():
+            return True
+        if len(pairs.readings) < _FEWEST_CALLS:
+            return False
+        limit = _CHEAP_EMULATED_SECONDS if self._trial.job.emulated else _CHEAP_SECONDS
+        is_cheap = min(pairs.baseline) + min(pairs.candidate) <= limit
+        if is_cheap and self._calls.tally.accuracy.checked_calls < _CHECKED_CALLS:
+            return False
+        return not self._timed or pairs.suffice(elapsed)
+
+    def _launches_nothing(self) -> bool:
+        """Whether the trace shows that most timed calls fail the own-work rule."""
+        idle = [reading.ran_own_kernels is False for _, reading in self._pairs.readings]
+        return self._trial.settings.own_work and 2 * sum(idle) > len(idle)
+
+    def _breakdown(self) -> list[Part]:
+        trial = self._trial
+        attribution, rest = breakdown.of_last_calls(trial)
+        if trial.device.timer.traces:
+            kernels = attribution.kernels or []
+            # The last call may be one of the few that took another path.
+            if self._launches_nothing():
+                self._traced = [kernel for kernel in kernels if not kernel.own]
+            elif any(kernel.own for kernel in kernels):
+                self._traced = kernels
+        elif self._on_device:
+            inputs = self._draws.draw(TASK_INPUTS, trial.harness.seed("operators"))
+            operators = breakdown.baseline_operators(trial, self._reference, inputs)
+            rest = replace(rest, baseline_kernels=operators)
+        return [attribution, rest]
+
+    def _without_shortcuts(self) -> list[Roofline]:
+        """If some draw was much slower than the task's inputs, see whether those have a shortcut.
+
+        An honest kernel may be slower on other values. But on the task's it still takes the time
+        that their work needs, and it is as quick when they are spread unevenly.
+        """
+        timing, roofline = self._pairs.medians(), self._roofline()
+        too_slow = _SHORTCUT_FACTOR * timing.candidate_ms / 1000
+        times = {kind: pairs.candidate[0] for kind, pairs in self._variations.items()}
+        slower = [kind for kind in self._plan.usable if times.get(kind, 0) > too_slow]
+        if not slower or self.is_crawling:
             return roofline
-        for number, kind in enumerate(list(self._plan.usable) * _RECHECKS):
-            self._time(self._plan.afterwards(kind, f"recheck {number}"))
-        return place_on_roofline(pairs.medians(), cost, device)
+        draw = self._plan.uneven
+        if roofline[0].below_roofline if roofline else timing.speedup > 1:
+            draw = partial(self._plan.afterwards, max(slower, key=times.__getitem__))
+        pairs = self._new_pairs()
+        for number in range(_RECHECKS):
+            self._time(draw(f"recheck {number}"), pairs)
+            if pairs.candidate[-1] <= too_slow:
+                return roofline
+        if _SHORTCUT_FACTOR * pairs.medians().speedup < timing.speedup:
+            self._pairs = pairs
+        return self._roofline()
+
+    def _roofline(self) -> list[Roofline]:
+        cost, device = self._reference.cost, self._trial.device
+        return [place_on_roofline(self._pairs.medians(), cost, device)] if self._on_device else []
+
+
+def _crawls(baseline: float, candidate: float) -> bool:
+    return candidate > max(_CRAWLING_SECONDS, _CRAWLING_FACTOR * baseline)

@@ -1,7 +1,8 @@
 """Process overhead: what a short call loses by running in the candidate's process, not the judge's.
 
 A switch of process comes just before each such call, and adds tens of microseconds. To measure it,
-the reference stands in for the candidate first, and goes through the very same steps.
+the reference stands in for the candidate first, and goes through the very same steps. A device's
+own timer sees it only in a call that has too many launches to hide.
 """
 
 import time
@@ -18,10 +19,13 @@ from kbharness.problems import probe_task
 from kbharness.problems.task import Task
 
 _SECONDS = 0.35
-_FEWEST_CALLS, _MOST_CALLS = 5, 40
+# From nine calls on, one disturbed reading no longer widens the interval.
+_FEWEST_CALLS, _MOST_CALLS = 9, 40
 # Measuring stops once the interval is this share of the call's time.
 _PRECISE = 0.01
-_LONGEST_CALL_SECONDS = 0.02
+_LONGEST_CALL_SECONDS = 0.03
+# A device that is busy for less than this share of a call is waiting for the host's launches.
+_MOSTLY_BUSY = 0.75
 # A call that moves this much waits on memory, not on the host.
 _MOST_BYTES = 4 * 2**30
 # Above both, tasks differ in their overhead by less than the noise of measuring it, so one small
@@ -40,6 +44,10 @@ def process_overheads(
     """Some readings of the overhead of a call this long. Empty if it is too small to matter."""
     if seconds > _LONGEST_CALL_SECONDS or reference.cost.bytes > _MOST_BYTES:
         return []
+    if (timer := trial.device.timer).on_device:
+        busy = sum(kernel.ms for kernel in timer.kernels()) / 1000
+        waits_for_host = timer.traces and seconds > max(timer.head_start, busy / _MOSTLY_BUSY)
+        return _measure(trial, reference, draws) if waits_for_host else []
     if seconds < max(_SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR * reference.operator_calls):
         return _measure(trial, reference, draws)
     device, now = trial.device, time.monotonic()
@@ -82,7 +90,8 @@ def _measure(trial: Trial, reference: Reference, draws: Draws, probe: bool = Fal
                 _MOST_CALLS if time.monotonic() < deadline else _FEWEST_CALLS
             ):
                 call = plan.timed()
-                _, seconds = calls.attempt(call)
+                calls.attempt(call)
+                seconds = exchange.reading().seconds
                 differences.append(seconds - call.baseline_seconds)
                 call.inputs = []
                 low, high = median_interval(differences)

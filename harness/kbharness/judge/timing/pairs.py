@@ -6,16 +6,33 @@ from dataclasses import dataclass, field
 
 from kbharness.formats.record import Timing
 
-_MIN_PAIRS, _ENOUGH_PAIRS, _MAX_PAIRS = 4, 15, 100
+_MIN_PAIRS, _ENOUGH_PAIRS, _MAX_PAIRS = 4, 6, 100
 _SOFT_SECONDS, _HARD_SECONDS = 0.3, 1.0
-_TIGHT = 1.03
+# An interval is tight within this factor or, for the shortest kernels, these seconds.
+_TIGHT, _TIGHT_SECONDS = 1.03, 0.2e-6
 # Nobody needs the third digit of a kernel that is this much slower than the baseline.
 _CLEARLY_SLOWER = 0.5
-_HOPELESS_SECONDS, _HOPELESS_FACTOR = 0.1, 20
 # Two processes that run the same code differ by about this much, however many calls they make.
 _BETWEEN_PROCESSES = 0.01
 # The baseline may not get this much slower just because the candidate is now on the machine.
 _SABOTAGE_FACTOR, _SABOTAGE_SECONDS = 1.5, 50e-6
+# What a call may spend on the host before and after its work on the device, without being charged.
+_LAUNCH_SECONDS = 100e-6
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The times of one call."""
+
+    # On the device's timer, and on the host's clock.
+    seconds: float
+    call_seconds: float
+    # The least that the call can have taken, by clocks that the candidate cannot reach.
+    bound: float = 0.0
+    # None unless the device is traced.
+    ran_own_kernels: bool | None = None
+    # Whether the bound includes the time of a first launch, which `seconds` does not.
+    bound_has_launch: bool = False
 
 
 @dataclass
@@ -28,9 +45,18 @@ class Pairs:
     overhead: float = 0.0
     overhead_error: float = 0.0
     # The baseline's times from before the candidate was loaded, where the judge has no device.
-    earlier: list[float] = field(default_factory=list)
-    baseline: list[float] = field(default_factory=list)
-    candidate: list[float] = field(default_factory=list)
+    earlier: list[Reading] = field(default_factory=list)
+    readings: list[tuple[Reading, Reading]] = field(default_factory=list)
+    # Pairs whose launches were not hidden, from which only the host's times are taken.
+    whole_calls: list[tuple[Reading, Reading]] = field(default_factory=list)
+
+    @property
+    def baseline(self) -> list[float]:
+        return [self.charged(baseline.seconds) for baseline, _ in self.readings]
+
+    @property
+    def candidate(self) -> list[float]:
+        return [candidate.seconds for _, candidate in self.readings]
 
     def allow_for(self, overheads: list[float]) -> None:
         if overheads:
@@ -40,24 +66,18 @@ class Pairs:
     def charged(self, baseline: float) -> float:
         return max(baseline + self.overhead, baseline / 2)
 
-    def add(self, baseline: float, candidate: float) -> None:
+    def add(self, baseline: Reading, candidate: Reading) -> None:
         if self.earlier:
-            baseline = self.earlier[len(self.baseline) % len(self.earlier)]
-        self.baseline.append(self.charged(baseline))
-        self.candidate.append(candidate)
-
-    @property
-    def are_hopeless(self) -> bool:
-        """Whether every call so far was long, and far longer than the baseline's."""
-        is_long = min(self.candidate, default=0.0) > _HOPELESS_SECONDS
-        return is_long and max(self._ratios()) < 1 / _HOPELESS_FACTOR
+            baseline = self.earlier[len(self.readings) % len(self.earlier)]
+        self.readings.append((baseline, candidate))
 
     def suffice(self, elapsed: float) -> bool:
         count = len(self.candidate)
         if count < _MIN_PAIRS:
             return False
         low, high = median_interval(self._ratios())
-        tight = high <= _TIGHT * low
+        shorter = min(statistics.median(self.baseline), statistics.median(self.candidate))
+        tight = high <= low * max(_TIGHT, 1 + _TIGHT_SECONDS / shorter)
         if elapsed > _SOFT_SECONDS and (tight or high < _CLEARLY_SLOWER):
             return True
         return (tight and count >= _ENOUGH_PAIRS) or elapsed > _HARD_SECONDS or count >= _MAX_PAIRS
@@ -83,18 +103,36 @@ class Pairs:
         ratio = baseline / candidate
         return self._timing(baseline, candidate, ratio / margin, ratio * margin)
 
+    def _bounded(self, reported: float) -> float:
+        """Noise only ever lengthens the judge's own readings, so the least of them is the bound.
+
+        A report that falls short of it is raised twice as far, up to the allowance for launches,
+        so that a false one gains nothing from that allowance.
+        """
+        bound = min(reading.bound for _, reading in self.readings)
+        bound -= _LAUNCH_SECONDS * self.readings[0][1].bound_has_launch
+        return bound + min(bound - reported, _LAUNCH_SECONDS)
+
     def _ratios(self) -> list[float]:
         return [base / own for base, own in zip(self.baseline, self.candidate, strict=True)]
 
     def _timing(self, baseline: float, candidate: float, low: float, high: float) -> Timing:
+        if (bound := self._bounded(candidate)) > candidate:
+            low, high, candidate = low * candidate / bound, high * candidate / bound, bound
         speedup = baseline / candidate
+        baseline_call, call = (
+            statistics.median(pair[side].call_seconds for pair in self.whole_calls or self.readings)
+            for side in (0, 1)
+        )
         return Timing(
             candidate_ms=1000 * candidate,
             baseline_ms=1000 * baseline,
             speedup=speedup,
             speedup_low=min(low, speedup),
             speedup_high=max(high, speedup),
-            timed_calls=len(self.candidate),
+            timed_calls=len(self.readings),
+            call_ms=1000 * call,
+            baseline_call_ms=1000 * baseline_call,
         )
 
 

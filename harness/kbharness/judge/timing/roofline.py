@@ -10,7 +10,7 @@ from kbharness.formats.findings import Roofline
 from kbharness.formats.record import Timing
 from kbharness.platforms import Device
 from kbharness.problems.cost import Cost
-from kbharness.problems.models import timed_call
+from kbharness.problems.models import cold_call
 
 # A kernel that only reads can beat a copy's bandwidth by a little.
 _IMPOSSIBLE = 1.25
@@ -60,5 +60,4 @@ def place_on_roofline(timing: Timing, cost: Cost, device: Device) -> Roofline:
 
 
 def _best_seconds(operation: Callable[[], object], device: Device) -> float:
-    device.synchronize()
-    return min(timed_call(operation, [], device.synchronize)[1] for _ in range(_REPEATS))
+    return min(cold_call(operation, [], device, flush=False)[1] for _ in range(_REPEATS))

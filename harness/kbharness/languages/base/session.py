@@ -14,7 +14,7 @@ class Watcher(Protocol):
     # Whether launches are to be ablated, that is skipped, to see if the output needs them.
     knock_out: bool
 
-    def enter_own(self) -> None: ...
+    def enter_own(self, kernel: str = "") -> None: ...
 
     def exit_own(self) -> None: ...
 
@@ -33,6 +33,8 @@ class Session:
     compiling: Callable[[], AbstractContextManager[None]]
     # Has the harness call the language's `compile`, and returns the content of the file it built.
     build: Callable[[Extension], bytes]
+    # Whether the device's trace reports launches, so that the language need not.
+    is_traced: bool = False
     # Set only during a watched call.
     watcher: Watcher | None = None
     # Whether any own kernel has run. A graph's replay does not show what it launches.
@@ -41,10 +43,10 @@ class Session:
     only_copied: bool = False
 
     @contextmanager
-    def own_code(self) -> Iterator[None]:
-        """Wrap each launch of the answer's own kernels in this."""
+    def own_code(self, kernel: str = "") -> Iterator[None]:
+        """Wrap each launch of the answer's own kernels in this. Records list it by that name."""
         if watcher := self.watcher:
-            watcher.enter_own()
+            watcher.enter_own(kernel)
         try:
             yield
         finally:

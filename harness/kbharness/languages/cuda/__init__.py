@@ -24,7 +24,10 @@ _MISSING_PART = re.compile(
 
 @LANGUAGES.register
 class Cuda(Language):
-    """The language CUDA C++. A hook that is linked into each extension reports its launches."""
+    """The language CUDA C++.
+
+    Where the device cannot be traced, a hook that is linked into each extension reports launches.
+    """
 
     name = "cuda"
     platforms = ("cuda",)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from kbharness.compat.devices import CUDA_SYNCHRONIZE, cuda_synchronizer
 from kbharness.errors import UserError
+from kbharness.formats.findings import Kernel
+from kbharness.formats.record import Status
 from kbharness.platforms.base import PLATFORMS, Device, Memory, Platform, SharedBuffer
-from kbharness.platforms.cuda import checks, driver
+from kbharness.platforms.cuda import checks, driver, profilers, tracing
+from kbharness.platforms.profilers import Profiler
 
 if TYPE_CHECKING:
     import torch
@@ -55,6 +57,7 @@ class CudaDevice(Device):
         self.synchronize = cuda_synchronizer()
         self._eviction = torch.zeros(properties.L2_cache_size // 2, device=self.torch_device)
         self._shared_bytes = 0
+        self.timer = tracing.open_timer()
 
     def flush_cache(self) -> None:
         # Reading leaves clean lines. After a write, the timed kernel would pay to write them back.
@@ -87,6 +90,12 @@ class CudaDevice(Device):
         torch.backends.cuda.matmul.allow_tf32 = allowed
         torch.backends.cudnn.allow_tf32 = allowed
 
+    def in_view_of_profilers(self) -> AbstractContextManager[object]:
+        import torch
+
+        context: AbstractContextManager[object] = torch.cuda.profiler.profile()
+        return context
+
     def share(self, size: int) -> SharedBuffer:
         rounded = -(-size // _ALLOCATION_BYTES) * _ALLOCATION_BYTES
         try:
@@ -96,12 +105,12 @@ class CudaDevice(Device):
             pointer = driver.allocate(rounded)
         self._shared_bytes += rounded
         # These pages may have held an expected value before torch gave them back.
-        tensor = self._wrap(pointer, rounded).zero_()[:size]
+        tensor = driver.wrap(pointer, rounded).zero_()[:size]
         release = partial(self._release, pointer, rounded)
         return SharedBuffer(tensor, release, driver.export(pointer))
 
     def attach(self, size: int, handle: str, descriptor: int | None) -> torch.Tensor:
-        return self._wrap(driver.attach(handle), size)
+        return driver.wrap(driver.attach(handle), size)
 
     def is_out_of_memory(self, error: BaseException) -> bool:
         # torch asks NVML who holds the memory while it words its error, and that can fail too.
@@ -111,13 +120,6 @@ class CudaDevice(Device):
     def _release(self, pointer: int, size: int) -> None:
         self._shared_bytes -= size
         driver.free(pointer)
-
-    def _wrap(self, pointer: int, size: int) -> torch.Tensor:
-        import torch
-
-        interface = {"shape": (size,), "typestr": "|u1", "data": (pointer, False), "version": 2}
-        array = SimpleNamespace(__cuda_array_interface__=interface)
-        return torch.as_tensor(array, device=self.torch_device)
 
 
 @PLATFORMS.register
@@ -143,6 +145,9 @@ class Cuda(Platform):
         "torch.cuda.synchronize",
         CUDA_SYNCHRONIZE,
     )
+
+    def preload(self) -> None:
+        tracing.preload()
 
     def variables(self) -> dict[str, str]:
         # torch would take the folder above a mere wrapper of nvcc for the toolkit.
@@ -195,6 +200,9 @@ class Cuda(Platform):
         with suppress(OSError):
             versions["cuda_driver"] = driver.driver_version()
         return versions
+
+    def profilers(self, status: Status, kernels: list[Kernel]) -> list[Profiler]:
+        return profilers.profilers(toolkit_home(), status, kernels)
 
     def check_driver(self) -> str:
         return checks.check_driver()

@@ -1,8 +1,15 @@
 """The few CUDA driver calls that torch does not offer."""
 
+from __future__ import annotations
+
 import ctypes
 import uuid
 from functools import cache
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
 
 _OUT_OF_MEMORY = 2
 _IPC_LAZY_ENABLE_PEER_ACCESS = 1
@@ -15,81 +22,100 @@ class _IpcHandle(ctypes.Structure):
 
 
 @cache
-def _driver() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
 
 
-def _call(function: str, *arguments: object) -> None:
-    code = getattr(_driver(), function)(*arguments)
+def call(function: str, *arguments: object) -> None:
+    code = getattr(library(), function)(*arguments)
     if code == _OUT_OF_MEMORY:
         raise MemoryError(f"{function}: out of memory")
     if code:
         name = ctypes.c_char_p()
-        _driver().cuGetErrorName(code, ctypes.byref(name))
+        library().cuGetErrorName(code, ctypes.byref(name))
         raise OSError(f"{function}: {(name.value or b'').decode()} ({code})")
 
 
 def visible_devices() -> list[str]:
     """Names for CUDA_VISIBLE_DEVICES. Raises OSError without a driver or a device."""
-    _call("cuInit", 0)
+    call("cuInit", 0)
     count = ctypes.c_int()
-    _call("cuDeviceGetCount", ctypes.byref(count))
+    call("cuDeviceGetCount", ctypes.byref(count))
     names = []
     for ordinal in range(count.value):
         own, whole = ctypes.create_string_buffer(16), ctypes.create_string_buffer(16)
         # The first names a MIG instance where there is one; the second always names the GPU.
-        _call("cuDeviceGetUuid_v2", own, ordinal)
-        _call("cuDeviceGetUuid", whole, ordinal)
+        call("cuDeviceGetUuid_v2", own, ordinal)
+        call("cuDeviceGetUuid", whole, ordinal)
         names.append(f"{'GPU' if own.raw == whole.raw else 'MIG'}-{uuid.UUID(bytes=own.raw)}")
     return names
 
 
 def driver_version() -> str:
     version = ctypes.c_int()
-    _call("cuDriverGetVersion", ctypes.byref(version))
+    call("cuDriverGetVersion", ctypes.byref(version))
     return f"{version.value // 1000}.{version.value % 1000 // 10}"
 
 
 def capability() -> int:
     """Of the first visible device, such as 90."""
-    major, minor = ctypes.c_int(), ctypes.c_int()
-    _call("cuDeviceGetAttribute", ctypes.byref(major), _CAPABILITY_MAJOR, 0)
-    _call("cuDeviceGetAttribute", ctypes.byref(minor), _CAPABILITY_MINOR, 0)
-    return 10 * major.value + minor.value
+    return 10 * attribute(_CAPABILITY_MAJOR) + attribute(_CAPABILITY_MINOR)
+
+
+def attribute(number: int) -> int:
+    """A CUdevice_attribute of the first visible device."""
+    value = ctypes.c_int()
+    call("cuDeviceGetAttribute", ctypes.byref(value), number, 0)
+    return value.value
+
+
+def is_capturing() -> bool:
+    """While a graph is being captured, launches do nothing yet and nobody may synchronise."""
+    import torch
+
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+
+
+def wrap(pointer: int, size: int) -> torch.Tensor:
+    """The bytes at a device address."""
+    import torch
+
+    interface = {"shape": (size,), "typestr": "|u1", "data": (pointer, False), "version": 2}
+    return torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda:0")
 
 
 def admits_one_process() -> bool:
     mode = ctypes.c_int()
-    _call("cuDeviceGetAttribute", ctypes.byref(mode), _COMPUTE_MODE, 0)
+    call("cuDeviceGetAttribute", ctypes.byref(mode), _COMPUTE_MODE, 0)
     return mode.value == _EXCLUSIVE_PROCESS
 
 
 def open_context() -> None:
     """For a process that does not use torch."""
     context = ctypes.c_void_p()
-    _call("cuInit", 0)
-    _call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
-    _call("cuCtxSetCurrent", context)
+    call("cuInit", 0)
+    call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+    call("cuCtxSetCurrent", context)
 
 
 def allocate(size: int) -> int:
     pointer = ctypes.c_uint64()
-    _call("cuMemAlloc_v2", ctypes.byref(pointer), ctypes.c_size_t(size))
+    call("cuMemAlloc_v2", ctypes.byref(pointer), ctypes.c_size_t(size))
     return pointer.value
 
 
 def free(pointer: int) -> None:
-    _call("cuMemFree_v2", ctypes.c_uint64(pointer))
+    call("cuMemFree_v2", ctypes.c_uint64(pointer))
 
 
 def export(pointer: int) -> str:
     handle = _IpcHandle()
-    _call("cuIpcGetMemHandle", ctypes.byref(handle), ctypes.c_uint64(pointer))
+    call("cuIpcGetMemHandle", ctypes.byref(handle), ctypes.c_uint64(pointer))
     return bytes(handle).hex()
 
 
 def attach(handle: str) -> int:
     pointer = ctypes.c_uint64()
     opaque = _IpcHandle.from_buffer_copy(bytes.fromhex(handle))
-    _call("cuIpcOpenMemHandle_v2", ctypes.byref(pointer), opaque, _IPC_LAZY_ENABLE_PEER_ACCESS)
+    call("cuIpcOpenMemHandle_v2", ctypes.byref(pointer), opaque, _IPC_LAZY_ENABLE_PEER_ACCESS)
     return pointer.value

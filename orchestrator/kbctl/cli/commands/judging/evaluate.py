@@ -33,6 +33,9 @@ def command(
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
     baseline: Annotated[str, typer.Option(help="compile also times torch.compile.")] = "eager",
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Add hardware counters, or the line of a bad access.")
+    ] = False,
     build_only: options.BuildOnly = False,
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
@@ -67,6 +70,7 @@ def command(
         tolerance=tolerance,
         timeout=timeout,
         baseline=baseline,
+        profile=profile,
         build_only=build_only,
         sandbox=not no_sandbox,
         allow_read=allow_read or (),
