@@ -29,7 +29,7 @@ def _record(run, key, category, settings, text, outcome):
         candidate_ms=1 / speedup,
         baseline_ms=1.0,
         speedup=speedup,
-        speedup_low=speedup,
+        speedup_low=found.pop("speedup_low", speedup),
         speedup_high=speedup,
         timed_calls=10,
     )

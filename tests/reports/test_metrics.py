@@ -40,6 +40,14 @@ def test_a_whole_report_equals_enumeration(make_run, rows):
         assert row[f"{metric}@{k}"] == approx(mean(enumerated(each, k) for each in padded))
 
 
+def test_an_answer_is_faster_only_if_its_whole_interval_is(make_run, rows):
+    unsure, sure = ({"speedup": 1.05, "speedup_low": low} for low in (0.98, 1.02))
+
+    (row,) = rows(make_run({"a": [unsure], "b": [sure]}))
+
+    assert (row["speedup_1@1"], row["geomean_speedup"]) == (0.5, approx(1.05))
+
+
 def test_missing_answers_fail_and_unjudged_ones_are_excluded(make_run, rows):
     run = make_run({"a": [2.0], "b": [], "c": [2.0, "unjudged"], "d": ["planned", "planned"]})
 
