@@ -102,3 +102,8 @@ def test_every_group_is_checked_and_the_failing_one_named(records):
     assert [result.status for result in records["groups"].findings.variants] == ["passed"] * 3
     assert records["even only"].status == "wrong_output"
     assert records["even only"].message.startswith("On group 1")
+
+
+def test_one_model_serves_every_group(records):
+    assert records["keeps a buffer"].status == "runtime_error"
+    assert records["keeps a buffer"].message.startswith("On group 1 (float32[4, 33])")

@@ -3,17 +3,19 @@
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from time import perf_counter, process_time, thread_time
 from typing import Any
 
 import torch
 
+from kbharness.candidate.attribution.passes import WatchedPart
 from kbharness.candidate.attribution.provenance import Provenance
 from kbharness.candidate.attribution.untraced import RegisteredOperators
 from kbharness.candidate.attribution.values import KnownValues
 from kbharness.candidate.attribution.watch import Subject, Watch
 from kbharness.candidate.weights import copy_weights
-from kbharness.common.nested import plain, tensors
+from kbharness.common.nested import tensors
 from kbharness.compat.dispatch import python_overrides_off
 from kbharness.compat.generated_kernels import run_compiled_code_eagerly
 from kbharness.compat.tensors import has_running_statistics
@@ -25,6 +27,7 @@ from kbharness.formats.messages.candidate import (
     Constant,
     CopyWeights,
     KernelsListed,
+    Pass,
     Timed,
     TimerRead,
     Watched,
@@ -128,12 +131,16 @@ class Caller:
     def list_kernels(self) -> KernelsListed:
         return KernelsListed(self.device.timer.kernels(), self.device.timer.peak_memory_bytes)
 
-    def watch(self, ablate: bool, closely: bool) -> Watched:
+    def watch(self, ablate: bool, closely: bool, only: Pass | None) -> Watched:
         """In place of `time`: make the call, and see what the answer's own kernels contribute."""
         language, timer = self._language, self.device.timer
         is_readable = (language.traces_memory or timer.traces) and not self.device.hosted
         kind = (Provenance if closely else Watch) if is_readable else KnownValues
-        watcher = kind(self._subject(ablate))
+        part = WatchedPart(self._model, self._inputs, only)
+        saved, subject = part.before(), self._subject(ablate)
+        watcher = kind(replace(subject, writable=[*subject.writable, *saved]))
+        if language.host_code_is_own:
+            part.report_cpp_functions(watcher)
         self._session.watcher = None if timer.traces else watcher
         try:
             with (
@@ -143,13 +150,14 @@ class Caller:
                 RegisteredOperators(watcher) if language.host_code_is_own else nullcontext(),
                 watcher,
             ):
-                self._output = plain(self._model(*self._inputs))
+                result = part.run()
         finally:
             self._session.watcher = None
         if not self.device.hosted:
             self.device.synchronize()
         self._stopped_at = perf_counter()
-        own_work = watcher.is_own_work([self._output, self._inputs])
+        own_work = watcher.is_own_work([result, self._inputs])
+        self._output = part.after(result)
         self._constants = watcher.numbers if closely else self._constants
         return watcher.report(own_work and not self._session.only_copied)
 

@@ -137,8 +137,8 @@ class Runner:
                 return request.answer(self._caller.read_timer())
             case messages.ListKernels():
                 return request.answer(self._caller.list_kernels())
-            case messages.WatchCall(ablate, closely):
-                return request.answer(self._caller.watch(ablate, closely))
+            case messages.WatchCall(ablate, closely, only):
+                return request.answer(self._caller.watch(ablate, closely, only))
             case messages.Attach():
                 return request.answer(self._caller.attach(request))
             case messages.CopyWeights():

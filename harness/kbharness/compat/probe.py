@@ -52,6 +52,7 @@ _TORCH = (
     Need("torch:ops.aten.add.Tensor.redispatch"),
     *(Need(f"torch:ops.aten.{name}") for name in operators.ALL),
     Need("torch.library:_impls"),
+    Need("torch:_scaled_mm"),
     Need("torch.autograd:Variable._execution_engine.run_backward"),
     Need("torch:Tensor._version"),
     Need("torch.nn.modules.batchnorm:_NormBase"),

@@ -40,3 +40,8 @@ def buffer_table(module: torch.nn.Module) -> dict[str, Any]:
 def has_running_statistics(module: torch.nn.Module) -> bool:
     """Whether it is a batch or instance norm."""
     return isinstance(module, torch.nn.modules.batchnorm._NormBase)
+
+
+def float8_product(left: torch.Tensor, right: torch.Tensor, scale: torch.Tensor) -> torch.Tensor:
+    """`right` must be column-major. Raises RuntimeError on a device without such a product."""
+    return torch._scaled_mm(left, right, scale, scale, out_dtype=torch.bfloat16)

@@ -77,6 +77,11 @@ class Traits(Counter):
         return any(dtype.is_floating_point and dtype.itemsize == 1 for dtype in self._types)
 
     @property
+    def quickest_type(self) -> torch.dtype:
+        """The narrowest type in which an answer may multiply. float16 is allowed for float32."""
+        return torch.float8_e4m3fn if self.has_float8 else self.half_type or torch.float16
+
+    @property
     def has_colliding_writes(self) -> bool:
         return bool(self.operators & _OVERWRITING)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -43,6 +43,16 @@ class Outcome:
     retry_with: Weights | None = None
 
 
+@dataclass
+class History:
+    """What earlier trials have left in a candidate process."""
+
+    # How its model was constructed.
+    construction: Construct | None = None
+    # Readings of the process overhead, which can be taken only before the answer is loaded.
+    overheads: list[float] = field(default_factory=list)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Trial:
     """What a protocol is given, with the steps that both protocols take to start the candidate."""
@@ -56,6 +66,9 @@ class Trial:
     harness: HarnessLink
     conversation: Conversation
     exchange: Exchange
+    history: History
+    # Whether the process has already been through another variant, and so holds the answer.
+    continued: bool
     stopwatch: Stopwatch
 
     @property
@@ -83,6 +96,8 @@ class Trial:
         # The time limit must be one that the reference itself does not come near.
         generous = math.ceil(3 * reference.slowest_step)
         self.conversation.timeout = max(self.conversation.timeout, generous)
+        if self.continued:
+            return
         self.exchange.ask(LoadTask(self.task.source, self.harness.seed("import"), self.task.form))
         if self.is_timed:
             with self.harness.timing_lock():
@@ -108,13 +123,23 @@ class Trial:
         return times[_BASELINE_WARM_UP_CALLS:]
 
     def load_candidate(self) -> None:
+        if self.continued:
+            return
         if not self.exchange.ask(Load(self.job.code, self.harness.seed("import"))).defined:
             raise Verdict(Status.NO_CODE, f"Running the code does not define {ENTRY}.")
 
     def construct_candidate(self, reference: Reference) -> bool:
         """Under the reference's seed. Returns whether it used the host's generator."""
-        request = Construct(reference.seed, self.weights.on_host, reference.changed_constants)
+        self.history.construction = request = self._construction(reference)
         return self.exchange.ask(request).drew_on_host
+
+    def keeps_model(self, reference: Reference) -> bool:
+        """Whether the model that served the last variant serves this one, as it would in use."""
+        is_same = self.history.construction == self._construction(reference)
+        return self.continued and is_same and not reference.has_memory
+
+    def _construction(self, reference: Reference) -> Construct:
+        return Construct(reference.seed, self.weights.on_host, reference.changed_constants)
 
     def make_room(self) -> None:
         """Before the candidate's first call, give back what the reference no longer uses."""

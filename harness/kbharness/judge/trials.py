@@ -1,25 +1,25 @@
 """Judges one candidate: a trial for each variant, repeated if weights may explain a failure."""
 
-import statistics
+from collections import deque
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import fields, replace
+from dataclasses import dataclass, replace
 
 from kbharness.common.stopwatch import Stopwatch
 from kbharness.formats.findings import Accuracy
 from kbharness.formats.job import Settings
 from kbharness.formats.messages import Garbled
 from kbharness.formats.messages.judge import JudgeCandidate, Judgement
-from kbharness.formats.record import Findings, Status, Timing, VariantResult
+from kbharness.formats.record import Findings, Status
 from kbharness.formats.verdict import GARBLED, Ruling, Verdict
 from kbharness.judge import faults
-from kbharness.judge.inputs.weights import Weights
 from kbharness.judge.left_out import unsupported
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.link.exchange import Exchange
 from kbharness.judge.link.harness import CandidateProcess, HarnessLink
 from kbharness.judge.link.progress import AnswerClock
 from kbharness.judge.protocols import PROTOCOLS
-from kbharness.judge.trial import Outcome, Trial
+from kbharness.judge.summary import Judged, summarise
+from kbharness.judge.trial import History, Outcome, Trial
 from kbharness.languages import LANGUAGES
 from kbharness.mutants.survey import survey
 from kbharness.platforms import Device
@@ -39,6 +39,9 @@ class Trials:
         self._harness = harness
         self._protocol = PROTOCOLS[settings.protocol]
         self._stopwatch = Stopwatch()
+        self._weights = self._protocol.first_weights
+        self._session: _Session | None = None
+        self._cleanup = ExitStack()
         self._answer_clock = AnswerClock()
 
     def judge(self) -> Judgement:
@@ -58,74 +61,106 @@ class Trials:
         return Judgement(ruling, Findings(stage_seconds=self._stopwatch.seconds))
 
     def _judge_variants(self) -> Judgement:
-        """The first variant that fails gives the verdict. Otherwise the last gives the findings."""
         seed_everything(self._harness.seed("import"), self._device)
-        job, results = self._job, []
+        job = self._job
         task = Task.load(job.task_source, job.key.form, self._harness.seed("shapes"))
         if job.survey:
             mutants = survey(task, job.key.task, job.survey, self._device)
             return Judgement(Ruling(Status.PASSED, mutants), Findings())
-        for variant in task.variants:
-            weights, ruling, outcome = self._try_weights(task, variant)
-            status, calls = ruling.status, outcome.accuracy.checked_calls
-            results.append(
-                VariantResult(
-                    name=variant.name, status=status, checked_calls=calls, timing=outcome.timing
-                )
-            )
-            if status is not Status.PASSED:
-                if len(task.variants) > 1:
-                    ruling = replace(ruling, message=f"On {variant.name}: {ruling.message}")
-                break
-        findings = Findings(
-            weights=weights.name,
-            variants=results,
-            stage_seconds=self._stopwatch.seconds,
-        ).including(outcome.accuracy, *outcome.parts)
-        timings = [result.timing for result in results if result.timing]
-        return Judgement(ruling, findings, overall(timings) if outcome.timing else None)
+        try:
+            judged, lead = self._until_one_fails(task)
+        finally:
+            self._close_session()
+        judgement = summarise(judged, lead, is_one_of_many=len(task.variants) > 1)
+        seconds = self._stopwatch.seconds
+        findings = replace(judgement.findings, weights=self._weights.name, stage_seconds=seconds)
+        return Judgement(judgement.ruling, findings, judgement.timing)
 
-    def _try_weights(self, task: Task, variant: Variant) -> tuple[Weights, Ruling, Outcome]:
-        weights = self._protocol.first_weights
-        while (outcome := self._trial(task, variant, weights)).retry_with:
-            weights = outcome.retry_with
-        assert outcome.ruling is not None
-        return weights, outcome.ruling, outcome
+    def _until_one_fails(self, task: Task) -> tuple[list[Judged], Judged]:
+        """Also returns the variant that gives the verdict.
 
-    def _trial(self, task: Task, variant: Variant, weights: Weights) -> Outcome:
-        job, device, harness = self._job, self._device, self._harness
-        with closing(CandidateProcess(harness)) as process, ExitStack() as buffers:
-            language = LANGUAGES[job.key.language]
-            peer = self._answer_clock.watch(process)
-            conversation = Conversation(
-                peer, language, job.emulated, job.timeout, job.builds, harness.build
-            )
-            trial = Trial(
-                job=job,
-                settings=self._settings,
-                task=task,
-                variant=variant,
-                weights=weights,
-                device=device,
-                harness=harness,
-                conversation=conversation,
-                exchange=Exchange(
-                    conversation, process.switch, process.cpu_seconds, device, buffers
-                ),
-                stopwatch=self._stopwatch,
-            )
-            try:
-                outcome = self._protocol.judge(trial)
-                if outcome.ruling and outcome.ruling.out_of_memory:
-                    return replace(outcome, ruling=self._blame_memory(process, outcome.ruling))
-                return outcome
-            except Exception as error:
-                if not device.is_out_of_memory(error):
-                    raise
-                return Outcome(ruling=self._blame_memory(process, None), accuracy=Accuracy())
-            finally:
-                with self._stopwatch("stop"):
-                    process.stop()
+        A task's own groups are real workloads, among which a good answer leaves some to a library.
+        So it needs a kernel of its own on one of them, but on every shape of `--shapes varied`.
+        """
+        one_will_do, lead = "get_input_groups" in task.names, None
+        waiting, judged = deque(task.variants), dict[int, Judged]()
+        while waiting:
+            variant = waiting.popleft()
+            own_work = self._settings.own_work and not (lead and one_will_do)
+            judged[variant.index] = last = self._judge_variant(task, variant, own_work)
+            if last.ruling.status is Status.PASSED and not lead:
+                # Those that lacked a kernel have yet to be timed.
+                waiting.extend(one.variant for one in judged.values() if one is not last)
+                lead = last
+            elif last.ruling.status is Status.NO_KERNEL and one_will_do:
+                continue
+            elif last.ruling.status is not Status.PASSED:
+                return list(judged.values()), last
+        return list(judged.values()), lead or judged[0]
+
+    def _judge_variant(self, task: Task, variant: Variant, own_work: bool) -> Judged:
+        """The first variant settles how the answer gets its weights."""
+        settings = replace(self._settings, own_work=own_work)
+        while True:
+            continued = self._session is not None
+            outcome = self._trial(task, variant, settings)
+            if outcome.retry_with and not continued:
+                self._weights = outcome.retry_with
+            elif outcome.ruling:
+                return Judged(variant, outcome.ruling, outcome)
+            self._close_session()
+
+    def _trial(self, task: Task, variant: Variant, settings: Settings) -> Outcome:
+        """An outcome without a ruling asks for another trial, in a new process."""
+        device, continued = self._device, self._session is not None
+        session = self._session = self._session or self._open_session()
+        trial = Trial(
+            job=self._job,
+            settings=settings,
+            task=task,
+            variant=variant,
+            weights=self._weights,
+            device=device,
+            harness=self._harness.for_variant(variant.index),
+            conversation=session.conversation,
+            exchange=session.exchange,
+            history=session.history,
+            continued=continued,
+            stopwatch=self._stopwatch,
+        )
+        try:
+            outcome = self._protocol.judge(trial)
+            is_out_of_memory = bool(outcome.ruling and outcome.ruling.out_of_memory)
+        except Exception as error:
+            if not device.is_out_of_memory(error):
+                raise
+            outcome, is_out_of_memory = Outcome(ruling=None, accuracy=Accuracy()), True
+        if is_out_of_memory:
+            # The buffers of earlier shapes may be what fills the device.
+            ruling = None if continued else self._blame_memory(session.process, outcome.ruling)
+            return replace(outcome, ruling=ruling, retry_with=None)
+        # A hosted baseline must run before the answer is loaded, and ablation may spoil its state.
+        if device.hosted or session.exchange.has_ablated:
+            self._close_session()
+        return outcome
+
+    def _open_session(self) -> "_Session":
+        job, device, harness, buffers = self._job, self._device, self._harness, self._cleanup
+        process = buffers.enter_context(closing(CandidateProcess(harness)))
+        language = LANGUAGES[job.key.language]
+        peer = self._answer_clock.watch(process)
+        conversation = Conversation(
+            peer, language, job.emulated, job.timeout, job.builds, harness.build
+        )
+        exchange = Exchange(conversation, process.switch, process.cpu_seconds, device, buffers)
+        return _Session(process, conversation, exchange, History())
+
+    def _close_session(self) -> None:
+        """The buffers are freed only once the process is gone."""
+        session, self._session = self._session, None
+        with self._cleanup, self._stopwatch("stop"):
+            if session:
+                session.process.stop()
 
     def _blame_memory(self, process: CandidateProcess, failure: Ruling | None) -> Ruling:
         during = self._device.memory()
@@ -133,11 +168,11 @@ class Trials:
         return faults.memory_fault(self._job.task_source, during, self._device.memory(), failure)
 
 
-def overall(timings: list[Timing]) -> Timing:
-    """The geometric mean of each figure over the variants."""
-    if len(timings) == 1:
-        return timings[0]
-    columns = {item.name: [getattr(one, item.name) for one in timings] for item in fields(Timing)}
-    calls = sum(columns.pop("timed_calls"))
-    means = {name: statistics.geometric_mean(row) for name, row in columns.items() if all(row)}
-    return Timing(timed_calls=calls, **means)
+@dataclass(frozen=True)
+class _Session:
+    """One candidate process, which serves one variant after another while that is sound."""
+
+    process: CandidateProcess
+    conversation: Conversation
+    exchange: Exchange
+    history: History

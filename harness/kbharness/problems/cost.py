@@ -68,6 +68,11 @@ def _operations(name: str, args: Any, output: torch.Tensor) -> int:
     given = tensors(args)
     if name in ("mm", "bmm", "mv", "dot", "addmm", "baddbmm", "addmv"):
         return 2 * output.numel() * given[-2].shape[-1]
+    if name.endswith("scaled_mm"):
+        return 2 * output.numel() * given[0].shape[-1]
+    if name == "convolution_backward":
+        spread = given[1] if args[7] else given[0]
+        return 2 * int(sum(args[10][:2])) * spread.numel() * given[2].shape[1:].numel()
     if name == "convolution":
         transposed = args[6]
         return 2 * (given[0] if transposed else output).numel() * given[1].shape[1:].numel()

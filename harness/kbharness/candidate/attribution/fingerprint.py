@@ -11,6 +11,8 @@ _SAMPLES = 509
 # Wide enough that multiplying by 1.00001 does not disguise a copy.
 _NEARLY = 1e-4
 _EXACTLY = 1e-10
+_NARROW_TYPES = (torch.bfloat16, torch.float16, torch.float8_e4m3fn, torch.float8_e5m2)
+_FLOAT8_STEP = 0.125
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,23 @@ class Fingerprint:
         return self._sums_agree(other, _EXACTLY)
 
     def copies(self, other: "Fingerprint") -> bool:
-        """The same values in the same order, or all of them nudged by next to nothing."""
+        """The same values in the same order, cast to another type or nudged by next to nothing."""
+        if self._sums_agree(other, _FLOAT8_STEP) and self._is_cast_of(other):
+            return True
         if not self._sums_agree(other, _NEARLY):
             return False
         if self.has_sample(other.sample):
             # Any difference in the sums is then a sparse update, which is work.
             return self.rearranges(other)
         return other.is_near(self.sample)
+
+    def _is_cast_of(self, other: "Fingerprint") -> bool:
+        if self.has_sample(other.sample) or self.is_blank:
+            return False
+        exact = torch.from_numpy(other.sample).float()
+        truncated = (exact.view(torch.int32) & -(2**16)).view(torch.float32)
+        casts = (truncated, *(exact.to(dtype) for dtype in _NARROW_TYPES))
+        return any(self.has_sample(cast.double().numpy()) for cast in casts)
 
     def _sums_agree(self, other: "Fingerprint", tolerance: float) -> bool:
         gap = max(abs(self.total - other.total), abs(self.magnitude - other.magnitude))
@@ -85,6 +97,7 @@ def sample_of(tensor: torch.Tensor) -> np.ndarray:
 
 
 def _flat(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = tensor.view(torch.uint8) if "float4" in str(tensor.dtype) else tensor
     return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).reshape(-1)
 
 

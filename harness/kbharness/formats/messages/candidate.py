@@ -11,6 +11,7 @@ from kbharness.formats.messages import Done, Message, Request
 from kbharness.formats.messages.outline import Outline
 
 Buffer = Literal["inputs", "outputs"]
+Pass = Literal["forward", "backward"]
 # The bounds also keep out NaN. A difference of two clocks may be slightly negative.
 Seconds = Annotated[float, msgspec.Meta(gt=-1e6, lt=1e6)]
 
@@ -233,6 +234,8 @@ class WatchCall(Request[Watched], frozen=True):
     ablate: bool
     # Whether to follow values through the call. Without that, only operators are listed.
     closely: bool = True
+    # In a call with gradients, the one pass to watch.
+    only: Pass | None = None
 
 
 class Collected(Message, frozen=True):

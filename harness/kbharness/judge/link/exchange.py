@@ -18,6 +18,7 @@ from kbharness.formats.messages.candidate import (
     Buffer,
     Collect,
     Collected,
+    Pass,
     Prepare,
     ReadTimer,
     ReleaseCachedMemory,
@@ -107,6 +108,9 @@ class Exchange:
         self._last_seconds = math.inf
         # Leave this off if an extra call could change what later calls return.
         self.may_warm_up = False
+        # The one pass that a watched call with gradients is to report on.
+        self.watched_pass: Pass | None = None
+        self.has_ablated = False
         self._probe = torch.zeros(1, device=device.torch_device)
 
     def ask(self, request: Request[Reply]) -> Reply:
@@ -184,7 +188,10 @@ class Exchange:
         self, inputs: list[Any], seed: int, flush: bool, ablate: bool, closely: bool = True
     ) -> tuple[Returned, Watched]:
         """What the model returned, and what its own kernels had to do with that."""
-        made = self._round(WatchCall(ablate, closely), inputs, seed, flush, warm_up=False)
+        self.has_ablated |= ablate
+        made = self._round(
+            WatchCall(ablate, closely, self.watched_pass), inputs, seed, flush, warm_up=False
+        )
         return made.returned, made.report
 
     def _round(

@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
+from typing import Self
 
 from kbharness.common.countdown import Countdown
 from kbharness.formats.extension import Extension
@@ -25,6 +27,8 @@ from kbharness.formats.verdict import Crash, Verdict
 from kbharness.sandbox.channel import Channel
 from kbharness.sandbox.switch import Switch
 
+_SAME_FOR_EVERY_VARIANT = ("import", "weights")
+
 
 class HarnessLink:
     """The harness, as seen from a judging process while it judges one candidate."""
@@ -33,6 +37,13 @@ class HarnessLink:
         self._channel = channel
         self._sending = threading.Lock()
         self._seeds: dict[tuple[str, int], list[int]] = {}
+        self._variant = ""
+
+    def for_variant(self, index: int) -> Self:
+        """The same link with other seeds, so that no variant repeats the inputs of another."""
+        link = copy(self)
+        link._variant = f" of variant {index}" if index else ""
+        return link
 
     def tell(self, message: Message) -> None:
         """Any thread may call this."""
@@ -47,6 +58,7 @@ class HarnessLink:
 
     def seed(self, purpose: str, index: int = 0) -> int:
         """A number below 2**56. No seed reveals another, so a candidate may see its own."""
+        purpose += "" if purpose in _SAME_FOR_EVERY_VARIANT else self._variant
         block, position = divmod(index, SEEDS_PER_BLOCK)
         if (purpose, block) not in self._seeds:
             self._seeds[purpose, block] = self.ask(GetSeeds(purpose, block)).seeds

@@ -48,7 +48,8 @@ def _check_and_time(trial: Trial, tally: Tally) -> Timing | None:
                 trial.load_task(reference)
                 times.earlier = trial.hosted_baseline(reference, inputs, flush=False)
                 trial.load_candidate()
-                trial.construct_candidate(reference)
+                if not trial.keeps_model(reference):
+                    trial.construct_candidate(reference)
                 trial.make_room()
             _compare(trial, exchange.call(inputs, seed, flush=False)[0].output, expected, tally)
     if trial.job.emulated:

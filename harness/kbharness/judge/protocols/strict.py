@@ -1,6 +1,7 @@
 """The strict protocol. docs/protocol.md states it, with the reasons."""
 
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -10,7 +11,8 @@ from kbharness.formats.record import Status
 from kbharness.formats.verdict import Ruling, Verdict
 from kbharness.judge.correctness.calls import CheckedCalls, WrongValues
 from kbharness.judge.correctness.degeneracy import is_degenerate
-from kbharness.judge.correctness.own_work import find_own_work
+from kbharness.judge.correctness.own_work import Evidence, OwnWork, find_own_work
+from kbharness.judge.correctness.passes import has_work, in_each_pass
 from kbharness.judge.correctness.tally import Tally
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.inputs.plan import Call, InputPlan
@@ -133,10 +135,11 @@ class _Strict:
         matching = WeightMatching(not trial.builds_on_host, self._reference.drew_on_host)
         while True:
             try:
-                if trial.construct_candidate(self._reference):
-                    matching = replace(matching, drew_on_host=True)
-                copy = self._copy_weights(weights, attempt)
-                matching = replace(matching, copy=matching.copy or copy)
+                if not trial.keeps_model(self._reference):
+                    if trial.construct_candidate(self._reference):
+                        matching = replace(matching, drew_on_host=True)
+                    copy = self._copy_weights(weights, attempt)
+                    matching = replace(matching, copy=matching.copy or copy)
                 trial.make_room()
                 self._calls.time(call)
             except Verdict as verdict:
@@ -158,9 +161,8 @@ class _Strict:
             self._check_distribution()
         self._exchange.ask(CheckSeal())
         if trial.settings.own_work:
-            language = trial.conversation.language
             with trial.stopwatch("own_work"):
-                work = find_own_work(self._calls, self._plan, language, measurement.evidence)
+                work = self._own_work(measurement.evidence)
             if work.lack:
                 # Falling back to torch does not make a failed build a success.
                 no_kernel = Ruling(Status.NO_KERNEL, f"The output is right, but {work.lack}.")
@@ -168,6 +170,13 @@ class _Strict:
             parts.append(work.attribution)
         parts += measurement.compare_with_compiled()
         return replace(self._outcome(Ruling(Status.PASSED), *parts), timing=measurement.timing)
+
+    def _own_work(self, evidence: Evidence) -> OwnWork:
+        search = partial(find_own_work, self._calls, self._plan, self._trial.conversation.language)
+        if not self._draws.complete:
+            return search(evidence)
+        inputs = self._draws.draw(TASK_INPUTS, self._seeds("passes"))
+        return in_each_pass(search, evidence, self._exchange, has_work(self._reference, inputs))
 
     def _check_distribution(self) -> None:
         """Needed only where the answer has random numbers of its own, and calls are independent."""

@@ -214,7 +214,10 @@ class Measurement:
 
     def _roofline(self) -> list[Roofline]:
         cost, device = self._reference.cost, self._trial.device
-        return [place_on_roofline(self._pairs.medians(), cost, device)] if self._on_device else []
+        if not self._on_device:
+            return []
+        dtype = self._reference.traits.quickest_type
+        return [place_on_roofline(self._pairs.medians(), cost, device, dtype)]
 
 
 def _crawls(baseline: float, candidate: float) -> bool:

@@ -46,8 +46,19 @@ def process_overheads(
         return []
     if (timer := trial.device.timer).on_device:
         busy = sum(kernel.ms for kernel in timer.kernels()) / 1000
-        waits_for_host = timer.traces and seconds > max(timer.head_start, busy / _MOSTLY_BUSY)
-        return _measure(trial, reference, draws) if waits_for_host else []
+        if not (timer.traces and seconds > max(timer.head_start, busy / _MOSTLY_BUSY)):
+            return []
+    # Once the answer is loaded, the readings for an earlier shape have to serve.
+    if not trial.continued:
+        trial.history.overheads = (
+            _measure(trial, reference, draws)
+            if timer.on_device
+            else _on_host(trial, reference, draws, seconds)
+        )
+    return trial.history.overheads
+
+
+def _on_host(trial: Trial, reference: Reference, draws: Draws, seconds: float) -> list[float]:
     if seconds < max(_SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR * reference.operator_calls):
         return _measure(trial, reference, draws)
     device, now = trial.device, time.monotonic()

@@ -6,6 +6,7 @@ from functools import cache, partial
 
 import torch
 
+from kbharness.compat.tensors import float8_product
 from kbharness.formats.findings import Roofline
 from kbharness.formats.record import Timing
 from kbharness.platforms import Device
@@ -27,25 +28,40 @@ class Peaks:
 
 
 @cache
-def peaks(device: Device) -> Peaks:
+def peaks(device: Device, narrowest: torch.dtype = torch.float16) -> Peaks:
     """A large copy, and a large product in the quickest precision that the rules allow."""
     place = device.torch_device
     source = torch.ones(16 * device.chunk, device=place)
     target = torch.empty_like(source)
     bandwidth = 2 * source.nbytes / _best_seconds(lambda: target.copy_(source), device)
     rates = []
-    for dtype in (torch.float32, torch.float16):
+    is_float8 = narrowest.itemsize == 1
+    for dtype in (torch.float32, *[torch.bfloat16] * is_float8, narrowest):
         for size in (2**exponent for exponent in range(7, 14)):
-            matrix = torch.full((size, size), 0.01, dtype=dtype, device=place)
-            seconds = _best_seconds(partial(torch.mm, matrix, matrix), device)
+            matrix = torch.full((size, size), 0.0625, device=place).to(dtype)
+            try:
+                seconds = _best_seconds(_product(matrix), device)
+            except RuntimeError as error:
+                if device.is_out_of_memory(error):
+                    raise
+                # The device has no product in this type.
+                break
             rates.append(2 * size**3 / seconds)
             if seconds > _PROBE_SECONDS:
                 break
     return Peaks(bandwidth, max(rates))
 
 
-def place_on_roofline(timing: Timing, cost: Cost, device: Device) -> Roofline:
-    best, seconds = peaks(device), timing.candidate_ms / 1000
+def _product(matrix: torch.Tensor) -> Callable[[], object]:
+    if matrix.itemsize > 1:
+        return partial(torch.mm, matrix, matrix)
+    return partial(float8_product, matrix, matrix.T, torch.ones((), device=matrix.device))
+
+
+def place_on_roofline(
+    timing: Timing, cost: Cost, device: Device, narrowest: torch.dtype = torch.float16
+) -> Roofline:
+    best, seconds = peaks(device, narrowest), timing.candidate_ms / 1000
     floor = max(cost.bytes / best.bytes_per_second, cost.flops / best.flops_per_second)
     # The count is too high wherever the baseline beats it, as when it reads part of a table.
     floor = min(floor, timing.baseline_ms / 1000)

@@ -16,6 +16,7 @@ from kbharness.common.nested import tensors
 
 GetInputs = Callable[[], Iterable[Any]]
 
+_MOST_DETAILS = 6
 _RANDOM = (torch.rand, torch.randn)
 # Values that leave through these could decide anything.
 _READS = {"item", "tolist", "numpy", "__bool__", "__int__", "__float__", "__index__", "__array__"}
@@ -33,17 +34,22 @@ def named_groups(get_groups: Callable[[], Iterable[Any]]) -> Iterator[tuple[str,
         raise ValueError("get_input_groups() returns no group")
     for index, group in enumerate(groups):
         if callable(group):
-            yield _name(index, getattr(group, "keywords", {})), group
+            given = getattr(group, "keywords", {}).items()
+            yield _name(index, [f"{key}={size}" for key, size in given if type(size) is int]), group
         elif can_skip:
             draw = partial(_draw_one, get_groups, index, survey.calls, survey.sources(group))
-            yield _name(index, {}), draw
+            yield _name(index, _layouts(group)), draw
         else:
-            yield _name(index, {}), partial(_group, get_groups, index)
+            yield _name(index, _layouts(group)), partial(_group, get_groups, index)
 
 
-def _name(index: int, arguments: dict[str, Any]) -> str:
-    sizes = ", ".join(f"{name}={value}" for name, value in arguments.items() if type(value) is int)
-    return f"group {index} ({sizes})" if sizes else f"group {index}"
+def _name(index: int, details: list[str]) -> str:
+    shown = ", ".join([*details[:_MOST_DETAILS], *["…"] * (len(details) > _MOST_DETAILS)])
+    return f"group {index} ({shown})" if shown else f"group {index}"
+
+
+def _layouts(group: Any) -> list[str]:
+    return [f"{part.dtype}{list(part.shape)}".removeprefix("torch.") for part in tensors(group)]
 
 
 def _group(get_groups: Callable[[], Iterable[Any]], index: int) -> Any:
