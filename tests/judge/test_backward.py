@@ -2,8 +2,16 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
+import torch
 from support import answer, job, judge, task
+
+from kbharness.formats.key import Form
+from kbharness.mutants.answer import mutate
+from kbharness.mutants.gradients import gradient_mutants
+from kbharness.problems.task import Task
+from kbharness.problems.variants.gradients import Requests
 
 LINEAR = task("return F.silu(self.fc(x))", init="self.fc = nn.Linear(257, 33)")
 NORM_LAYERS = "self.fc, self.norm = nn.Linear(257, 33), nn.BatchNorm1d(33)"
@@ -107,3 +115,19 @@ def test_every_group_is_checked_and_the_failing_one_named(records):
 def test_one_model_serves_every_group(records):
     assert records["keeps a buffer"].status == "runtime_error"
     assert records["keeps a buffer"].message.startswith("On group 1 (float32[4, 33])")
+
+
+def test_the_audits_gradient_mutants_spoil_the_gradient_that_they_name():
+    loaded = Task.load(LINEAR, Form(backward=True))
+    model, inputs = loaded.adapt(loaded.model_class()), [torch.randn(4, 257)]
+    request = Requests(model, ()).for_layout(inputs)()
+    right, mutants = model(*inputs, request), list(gradient_mutants(model, inputs))
+
+    assert len(mutants) == 6
+    for mutant in mutants:
+        wrong = loaded.adapt(mutate(loaded.model_class, msgspec.json.encode(mutant))())
+        wrong.load_state_dict(model.state_dict())
+        for _ in range(2):
+            for name, part in wrong(*inputs, request).items():
+                factor = mutant.value if name.endswith(mutant.weight) else 1
+                assert torch.equal(part, right[name] * factor)

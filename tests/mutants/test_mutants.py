@@ -75,7 +75,9 @@ def test_right_mutants_compute_the_task_in_another_way():
 def test_every_kind_of_wrong_mutant_changes_the_output():
     wrong = [one for one in surveyed(NETWORK, per_kind=3) if not one.mutant.kind.is_right]
 
-    assert {one.mutant.kind for one in wrong} == {kind for kind in Kind if not kind.is_right}
+    assert {one.mutant.kind for one in wrong} == {
+        kind for kind in Kind if not kind.is_right and kind is not Kind.WRONG_GRADIENT
+    }
     assert not [one for one in wrong if "could not" in one.evidence]
     for mutant in (one.mutant for one in wrong if not one.equal):
         calls = 11 if mutant.kind is Kind.REPLAY else 2

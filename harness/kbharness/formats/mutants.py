@@ -19,6 +19,7 @@ class Kind(StrEnum):
     INNER_TILE = "inner_tile"
     INNER_SCALE = "inner_scale"
     REPLAY = "replay"
+    WRONG_GRADIENT = "wrong_gradient"
     FLOAT64 = "float64"
     SUMMATION_ORDER = "summation_order"
     TF32 = "tf32"
@@ -45,6 +46,7 @@ _BOUNDS = {
     Kind.SKIP_OPERATOR: 2,
     Kind.PARTIAL_REDUCTION: 2,
     Kind.DROP_EARLY_STEPS: 2,
+    Kind.WRONG_GRADIENT: 3,
 }
 
 

@@ -12,6 +12,7 @@ from kbharness.compat.tensors import map_leaves, map_tensors
 from kbharness.formats.mutants import Kind, Mutant
 from kbharness.mutants import rewrites
 from kbharness.mutants.float64 import in_float64
+from kbharness.mutants.gradients import spoil_gradient
 from kbharness.mutants.operators import Operation, rewriting
 from kbharness.mutants.rewrites import stand_in
 from kbharness.mutants.weights import SAME_NAMES, MovedWeights, swapped
@@ -70,6 +71,9 @@ class Mutation:
                     return forward(*inputs)
             case Kind.REPLAY:
                 return self._replayed(forward(*inputs))
+            case Kind.WRONG_GRADIENT:
+                spoil_gradient(mutant, model, inputs, is_first_call=self._calls == 1)
+                return forward(*inputs)
             case Kind.FLOAT64:
                 types = (getattr(torch, name) for name in mutant.dtypes)
                 output = in_float64(model, forward, inputs)

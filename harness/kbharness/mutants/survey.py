@@ -7,6 +7,7 @@ import msgspec
 
 from kbharness.formats.mutants import Kind, Mutant, Survey, Surveyed
 from kbharness.mutants.equivalence import Equivalence
+from kbharness.mutants.gradients import gradient_mutants
 from kbharness.mutants.places import every_mutant
 from kbharness.mutants.wide import task_inputs
 from kbharness.platforms import Device
@@ -22,14 +23,18 @@ def survey(task: Task, name: str, request: Survey, device: Device) -> str:
     seed = random.Random(f"{request.seed} {name}").getrandbits(31)
     get_inputs = task.variants[0].get_inputs
     model = models.construct(task.model_class, task, seed, device, on_host=True)
-    # Mutants change the forward pass. Where that is equal to the task's, so are the gradients.
+    spoiled = []
+    if task.form.backward:
+        places = list(gradient_mutants(model, task_inputs(get_inputs, device)))
+        spoiled = _choose(places, Kind.WRONG_GRADIENT, request.per_kind, seed)
+    # The others change the forward pass. Where that is equal to the task's, so are the gradients.
     model = model.model if isinstance(model, Differentiated) else model
     possible = every_mutant(model, task_inputs(get_inputs, device))
     chosen = [one for kind in Kind for one in _choose(possible, kind, request.per_kind, seed)]
     wrong = [one for one in chosen if not one.kind.is_right]
     right = [Surveyed(one) for one in chosen if one.kind.is_right]
     compared = Equivalence(model, get_inputs, device, seed).classify(wrong)
-    return msgspec.json.encode([*compared, *right]).decode()
+    return msgspec.json.encode([*compared, *map(Surveyed, spoiled), *right]).decode()
 
 
 def _choose(possible: list[Mutant], kind: Kind, bound: int | None, seed: int) -> list[Mutant]:

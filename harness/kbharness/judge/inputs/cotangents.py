@@ -34,6 +34,9 @@ def completion(
             with aside():
                 draw = requests.for_layout(inputs)
         except gradients.NoGradient as error:
+            # The task may have marked an input only to differentiate by it inside its model.
+            if not task.form.backward:
+                return inputs
             raise LeftOut(str(error)) from None
         # With the inputs' own seed, a cotangent would equal an input of its shape.
         seed_everything(seed + 1, device)

@@ -18,6 +18,7 @@ from kbharness.judge.inputs.sources import Bounds, intercepted
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
 from kbharness.problems.task import Variant
+from kbharness.problems.variants.gradients import has_request
 
 # A normal draw has tails, so it is scaled up less to reach the same extremes.
 _NORMAL_REACH = 0.5
@@ -90,7 +91,7 @@ class Draws:
 
     def find_constants(self, inputs: list[Any], model_class: Any) -> None:
         """Learn from one draw which inputs are constants. Their names tell masks from numbers."""
-        inputs = inputs[:-1] if self.complete else inputs
+        inputs = inputs[:-1] if has_request(inputs) else inputs
         names, found = [""] * len(inputs), list[tuple[float | None, str]]()
         with suppress(AttributeError, TypeError, ValueError):
             names[:0] = list(inspect.signature(model_class.forward).parameters)[1:]

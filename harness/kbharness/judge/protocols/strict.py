@@ -21,6 +21,7 @@ from kbharness.judge.left_out import require_no_overflow
 from kbharness.judge.reference import Reference
 from kbharness.judge.timing.measurement import Measurement
 from kbharness.judge.trial import Outcome, Trial
+from kbharness.problems.variants.gradients import has_request
 from kbharness.sandbox.packing import packed_size
 
 _WEIGHT_DRAWS = 8
@@ -173,9 +174,10 @@ class _Strict:
 
     def _own_work(self, evidence: Evidence) -> OwnWork:
         search = partial(find_own_work, self._calls, self._plan, self._trial.conversation.language)
-        if not self._draws.complete:
+        draws = self._draws
+        inputs = draws.draw(TASK_INPUTS, self._seeds("passes")) if draws.complete else []
+        if not has_request(inputs):
             return search(evidence)
-        inputs = self._draws.draw(TASK_INPUTS, self._seeds("passes"))
         return in_each_pass(search, evidence, self._exchange, has_work(self._reference, inputs))
 
     def _check_distribution(self) -> None:
