@@ -29,6 +29,8 @@ _FIXED = {
     "PYTHONHASHSEED": "0",
     # The sandbox has no network, so a model can come only from a cache opened with --allow-read.
     "HF_HUB_OFFLINE": "1",
+    # transformers would otherwise fetch kernels for it, and the baseline is plain PyTorch.
+    "USE_HUB_KERNELS": "0",
     # No thread pools: they would not survive a fork, and timing has one core.
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
