@@ -83,7 +83,7 @@ class Equivalence:
         mutation, *probes = calls
         try:
             if gap := self._difference(self._run(inputs, mutation), expected):
-                return f"Its largest error in float64 is {gap:.1e} of the output's size."
+                return f"On one draw in float64, it is off by {gap:.1e} of the output's size."
             if any(self._difference(self._run(inputs, probe), expected) for probe in probes):
                 return "The output depends on what it leaves out."
         except Exception as error:
