@@ -112,6 +112,8 @@ LAST_STEP = ("return self.rnn(x)[0][-1]", "torch.rand(400, 1, 2)", "self.rnn = n
         (task("return x.abs() + 1", "torch.zeros(4, 6)"), "input 0 is replaced by zeros", False),
         (task("return x + 1", SEEDED), "the output of call 1 ", False),
         (task("return x.exp().max()", "torch.rand(300, 300)"), "the result of exp #1", False),
+        (task("return x / x.norm().clamp(min=1e-8)", "torch.rand(4, 6)"), "clamp #1", False),
+        (task("return x.masked_fill(x > 0.5, -torch.inf)"), "masked_fill #1", False),
         (task(*LAST_STEP), "the first quarter of gru #1", False),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

@@ -120,15 +120,17 @@ class Equivalence:
 
 
 def _gap(got: torch.Tensor, wanted: torch.Tensor, chunk: int) -> float:
-    """The largest error over the root mean square, where the task's own output is finite."""
+    """The largest error over the root mean square, wherever the task's own output is a number."""
     if got.shape != wanted.shape:
         return math.inf
     peak = norm = 0.0
     exact = torch.promote_types(wanted.dtype, torch.float64)
     for one, other in zip(got.flatten().split(chunk), wanted.flatten().split(chunk), strict=True):
         if other.numel():
-            finite, other = other.isfinite(), other.to(exact)
-            error = (one.to(exact) - other).abs().where(finite, 0).nan_to_num(math.inf, math.inf)
+            finite, one, other = other.isfinite(), one.to(exact), other.to(exact)
+            # NaN marks an input outside the task's domain. An infinity is a value, as in a mask.
+            agrees = other.isnan() | (one == other)
+            error = (one - other).abs().masked_fill(agrees, 0).nan_to_num(math.inf, math.inf)
             peak = max(peak, float(error.max()))
             norm = math.hypot(norm, float(other.where(finite, 0).norm()))
     size = norm / math.sqrt(max(wanted.numel(), 1))

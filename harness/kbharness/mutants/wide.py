@@ -43,6 +43,8 @@ SPREADS = (
     Spread(signed=True, scale=1e3, weight_scale=1 / 8),
     Spread(signed=False, scale=1e5),
     Spread(signed=True, scale=1e5, weight_scale=6),
+    # For an eps that only keeps a divisor from zero.
+    Spread(signed=True, scale=1e-12),
     # For long products, which otherwise vanish or overflow.
     Spread(signed=True, scale=1e-2, offset=1.0),
 )
