@@ -59,6 +59,17 @@ def test_a_report_below_the_judges_own_readings_is_not_believed():
     assert timing.speedup_high < 1.1
 
 
+@pytest.mark.parametrize(("estimate", "believed"), [(250e-6, 250e-6), (60e-6, 2e-6)])
+def test_an_impossible_time_gives_way_to_the_judges_estimate_if_that_is_far_off(estimate, believed):
+    pairs = Pairs()
+    for noise in (0, 1e-3, 2e-5):
+        pairs.add(Reading(16e-6, 1e-4), Reading(2e-6, 1e-4, estimate=estimate + noise))
+
+    pairs.doubt()
+
+    assert pairs.medians().candidate_ms == pytest.approx(1000 * believed)
+
+
 def test_disturbed_readings_of_the_judge_leave_an_honest_report_alone():
     assert timed(1e-3, [5e-3, 9e-3, 0.9e-3, 4e-3, 7e-3]).speedup == pytest.approx(1)
 

@@ -142,6 +142,8 @@ CASES |= {
     f"{name} {use}": (CASES[f"triton {use}"][0] + wrapper, status)
     for name, wrapper in WRAPPERS.items()
     for use, (_, status) in USES.items()
+    # A graph does not show torch's operators, by which a token is told.
+    if (name, use) != ("graph", "token")
 }
 CASES |= {
     "only compiled": (answer("return (x @ x.T).relu()") + WRAPPERS["compiled"], NO_KERNEL),

@@ -88,6 +88,16 @@ CASES = {
         "",
         NO_KERNEL,
     ),
+    "library_outside_torch_after_the_kernel": (
+        """
+        y = floor_into(-x @ x.T, x.new_zeros(24, 24))
+        product, out = x @ x.T, x.new_zeros(24, 24)
+        out.numpy()[:] = y.numpy() + product.numpy()
+        return out
+        """,
+        "",
+        PASSED,
+    ),
     "one_operator_of_many": (
         "y = x @ x.T\ny = torch.cat([y[:, :12], y[:, 12:]], 1)\nreturn floor_into(y, y)",
         "",

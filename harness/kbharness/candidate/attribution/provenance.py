@@ -104,7 +104,8 @@ class Provenance(Watch):
         with self._bookkeeping():
             super().exit_own()
             if self._running[-1][1]:
-                self._may_have_worked |= not self._scan()
+                if not self._scan():
+                    self._may_have_worked = True
             elif self._has_worked:
                 self._guess_what_was_written()
             self._running.pop()

@@ -101,6 +101,8 @@ class Exchange:
         self._buffers: dict[Buffer, torch.Tensor] = {}
         # The most that the judge's readings may exceed an honest report.
         self._wall_slack = self._cpu_slack = _Spans()
+        # The quickest call that did nothing, on the judge's clock.
+        self._idle_seconds = math.inf
         self._last: _Round[Timed] | None = None
         self._alone_since = _Usage.now()
         # How the candidate's process times calls, as it said while it could be trusted.
@@ -144,6 +146,7 @@ class Exchange:
         self.timer = self.ask(ReadTimer())
         self._last_seconds = rounds[-1].report.seconds
         self._wall_slack = _slack([made.wall for made in rounds], self.timer.head_start)
+        self._idle_seconds = min(made.wall.call for made in rounds)
         self._cpu_slack = _slack([made.cpu for made in rounds], 0.0)
 
     def send(self, value: Any) -> Outline:
@@ -181,7 +184,12 @@ class Exchange:
         seconds = seconds or on_host
         on_host = max(on_host, seconds)
         return Reading(
-            seconds, on_host, bound, read.ran_own_kernels, timer.on_device and not made.delay
+            seconds,
+            on_host,
+            bound,
+            read.ran_own_kernels,
+            bound_has_launch=timer.on_device and not made.delay,
+            estimate=made.wall.call - self._idle_seconds if made.delay else 0.0,
         )
 
     def watch(

@@ -194,6 +194,8 @@ class Measurement:
         An honest kernel may be slower on other values. But on the task's it still takes the time
         that their work needs, and it is as quick when they are spread unevenly.
         """
+        if any(found.below_roofline for found in self._roofline()):
+            self._pairs.doubt()
         timing, roofline = self._pairs.medians(), self._roofline()
         too_slow = _SHORTCUT_FACTOR * timing.candidate_ms / 1000
         times = {kind: pairs.candidate[0] for kind, pairs in self._variations.items()}

@@ -2,7 +2,7 @@
 
 A switch of process comes just before each such call, and adds tens of microseconds. To measure it,
 the reference stands in for the candidate first, and goes through the very same steps. A device's
-own timer sees it only in a call that has too many launches to hide.
+own timer needs no such correction.
 """
 
 import time
@@ -23,9 +23,7 @@ _SECONDS = 0.35
 _FEWEST_CALLS, _MOST_CALLS = 9, 40
 # Measuring stops once the interval is this share of the call's time.
 _PRECISE = 0.01
-_LONGEST_CALL_SECONDS = 0.03
-# A device that is busy for less than this share of a call is waiting for the host's launches.
-_MOSTLY_BUSY = 0.75
+_LONGEST_CALL_SECONDS = 0.02
 # A call that moves this much waits on memory, not on the host.
 _MOST_BYTES = 4 * 2**30
 # Above both, tasks differ in their overhead by less than the noise of measuring it, so one small
@@ -42,23 +40,10 @@ def process_overheads(
     trial: Trial, reference: Reference, draws: Draws, seconds: float
 ) -> list[float]:
     """Some readings of the overhead of a call this long. Empty if it is too small to matter."""
+    if trial.device.timer.on_device:
+        return []
     if seconds > _LONGEST_CALL_SECONDS or reference.cost.bytes > _MOST_BYTES:
         return []
-    if (timer := trial.device.timer).on_device:
-        busy = sum(kernel.ms for kernel in timer.kernels()) / 1000
-        if not (timer.traces and seconds > max(timer.head_start, busy / _MOSTLY_BUSY)):
-            return []
-    # Once the answer is loaded, the readings for an earlier shape have to serve.
-    if not trial.continued:
-        trial.history.overheads = (
-            _measure(trial, reference, draws)
-            if timer.on_device
-            else _on_host(trial, reference, draws, seconds)
-        )
-    return trial.history.overheads
-
-
-def _on_host(trial: Trial, reference: Reference, draws: Draws, seconds: float) -> list[float]:
     if seconds < max(_SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR * reference.operator_calls):
         return _measure(trial, reference, draws)
     device, now = trial.device, time.monotonic()

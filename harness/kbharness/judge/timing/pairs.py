@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kbharness.formats.record import Timing
 
@@ -33,6 +33,8 @@ class Reading:
     ran_own_kernels: bool | None = None
     # Whether the bound includes the time of a first launch, which `seconds` does not.
     bound_has_launch: bool = False
+    # The judge's best guess at `seconds`, with no slack. 0 unless launches were hidden.
+    estimate: float = 0.0
 
 
 @dataclass
@@ -57,6 +59,12 @@ class Pairs:
     @property
     def candidate(self) -> list[float]:
         return [candidate.seconds for _, candidate in self.readings]
+
+    def doubt(self) -> None:
+        """For a time that is too short for the task's work: it gets none of the judge's slack."""
+        estimate = min(reading.estimate for _, reading in self.readings)
+        if estimate > statistics.median(self.candidate) + _LAUNCH_SECONDS:
+            self.readings = [(base, replace(own, seconds=estimate)) for base, own in self.readings]
 
     def allow_for(self, overheads: list[float]) -> None:
         if overheads:
@@ -131,7 +139,7 @@ class Pairs:
             speedup_low=min(low, speedup),
             speedup_high=max(high, speedup),
             timed_calls=len(self.readings),
-            call_ms=1000 * call,
+            call_ms=1000 * max(call, candidate),
             baseline_call_ms=1000 * baseline_call,
         )
 
