@@ -13,5 +13,6 @@ CONVOLUTION = "_convolution"
 TRILINEAR = "_trilinear"
 SOFTMAX = "_softmax"
 LOG_SOFTMAX = "_log_softmax"
+PRELU = "_prelu_kernel"
 
 ALL = tuple(value for name, value in dict(vars()).items() if name.isupper())

@@ -7,7 +7,7 @@ import torch
 
 from kbharness.common.nested import tensors
 from kbharness.compat.dispatch import named_arguments
-from kbharness.compat.operators import INDEX_PUT
+from kbharness.compat.operators import INDEX_PUT, PRELU
 from kbharness.problems.cost import Counter
 
 # Operators that let the last of several writes to one place win.
@@ -30,7 +30,7 @@ _EXPONENTIAL_WORDS = (
     *("softmax", "sumexp", "logaddexp", "sigmoid", "tanh", "softplus", "mish", "silu", "elu"),
     *("glu", "logits", "soft_margin", "attention", "rnn", "transformer"),
 )
-_LOOKALIKES = {"relu", "leaky_relu", "_prelu_kernel", "hardtanh", "hardsigmoid"}
+_LOOKALIKES = {"relu", "leaky_relu", PRELU, "hardtanh", "hardsigmoid"}
 _REDUCING_WORDS = ("sum", "mean", "var", "std", "norm", "loss", "entropy", "max", "min", "adaptive")
 # A loop that takes this many slices of one tensor is taken for a recurrence over time.
 _FEWEST_STEPS = 16
