@@ -21,7 +21,7 @@ def dry_run(folder, *options):
 
 def paths_in_pods(folder, *options):
     done = dry_run(folder, "--executor", "kubernetes", *options)
-    _, shards = yaml.safe_load_all(done.stdout)
+    _, _, shards = yaml.safe_load_all(done.stdout)
     (shard,) = shards["binaryData"].values()
     return wire.unpack_shard(base64.b64decode(shard))[0].allow_read
 

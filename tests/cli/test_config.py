@@ -42,7 +42,7 @@ def test_a_dry_run_prints_the_manifests_of_the_file_with_flags_winning(tmp_path)
     done = kbctl("sweep", "--namespace", "flag", "--config", folder / "sweep.yaml", "--dry-run")
 
     assert done.returncode == 0, done.stderr
-    cpu, _, cuda, cuda_shards = documents = list(yaml.safe_load_all(done.stdout))
+    cpu, _, _, cuda, _, cuda_shards = documents = list(yaml.safe_load_all(done.stdout))
     assert {item["metadata"]["namespace"] for item in documents} == {"flag"}
     assert [job["spec"]["parallelism"] for job in (cpu, cuda)] == [2, 3]
     assert cpu["spec"]["template"]["spec"]["containers"][0]["image"] == "b.example/mine:1"

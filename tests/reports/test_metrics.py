@@ -4,6 +4,7 @@ from statistics import mean
 
 import pytest
 from pytest import approx
+from support import ROOT
 
 from kbctl.reports.metrics import at_least_one
 from kbharness.errors import UserError
@@ -194,3 +195,20 @@ def test_the_folders_of_one_model_are_reported_as_one(make_run, rows):
     assert (row["model"], row["tasks"], row["pass@1"], row["missing"]) == ("m", 2, 0.5, 0)
     with pytest.raises(UserError, match="Unknown model"):
         rows(run, "--merge", "m=n*")
+
+
+@pytest.mark.parametrize(("protocol", "share"), [("strict", 0.5), ("paper", 1)])
+def test_under_strict_the_whole_interval_must_be_faster(make_run, rows, protocol, share):
+    run = make_run({"clearly": [1.5], "barely": [1.05]}, protocol=protocol)
+    records = run / "records.jsonl"
+    records.write_text(records.read_text().replace('"speedup_low": 1.05', '"speedup_low": 0.95'))
+
+    assert rows(run)[0]["speedup_1@1"] == share
+
+
+def test_a_run_of_format_1_keeps_its_speedup_score(rows):
+    # This lies inside the interval of mse_loss, and below its speedup of 2.79.
+    scores = rows(ROOT / "tests/data/run-v1", "--alpha", "2.7", "--by", "task")
+
+    (row,) = (one for one in scores if (one["model"], one["task"]) == ("careful", "mse_loss"))
+    assert row["speedup_2.7@1"] == 1

@@ -161,9 +161,14 @@ def _marks(results: Results, scoring: Scoring) -> pd.DataFrame:
 
 
 def _least_speedups(results: Results) -> "pd.Series[float]":
-    """Under strict, an answer is faster than some factor only if its whole interval is."""
+    """Under strict, an answer is faster than some factor only if its whole interval is.
+
+    The judge's first revision had no such rule, and its runs keep the figures that they had.
+    """
     verdicts = results.verdicts
-    is_strict = np.array([one.protocol == "strict" for one in results.series])
+    is_strict = np.array(
+        [one.protocol == "strict" and one.judge_revision > 1 for one in results.series]
+    )
     series = results.cells["series"].to_numpy()[verdicts["cell"]]
     return verdicts["speedup_low"].where(is_strict[series]).fillna(verdicts["speedup"])
 
