@@ -45,6 +45,7 @@ SQUARE = task("return x * x", "torch.randn(rows, 257)") + "rows = 16\n"
 SIZES = "VARIED_SIZES = {'rows': range(1, 33)}\n"
 GROUPS = "def get_input_groups():\n    return [[torch.randn(n, 257)] for n in (3, 16, 9)]\n"
 SIXTEEN_ROWS = answer(f"return {OWN_FORWARD} if len(x) == 16 else x * x", before=KERNELS)
+RIGHT_AT_FIRST = answer("return k.product(x, x, 1 if len(x) in (3, 16) else 2)", before=KERNELS)
 
 pytestmark = pytest.mark.xdist_group("variant work")
 
@@ -72,6 +73,8 @@ def records():
         job("work and cast", narrowed, answer(f"return k.narrow({OWN_FORWARD})", before=KERNELS)),
         job("one group", SQUARE + GROUPS, SIXTEEN_ROWS),
         in_form("one shape", SQUARE + SIZES, SIXTEEN_ROWS, shapes="varied"),
+        job("later group", SQUARE + GROUPS, RIGHT_AT_FIRST),
+        in_form("later shape", SQUARE + SIZES, RIGHT_AT_FIRST, shapes="varied"),
     ]
     return judge(jobs)
 
@@ -93,6 +96,11 @@ def test_own_work_passes(records, name):
 )
 def test_a_lack_of_own_work_is_placed(records, name, words):
     assert records[name].status == "no_kernel" and words in records[name].message
+
+
+@pytest.mark.parametrize("name", ["later group", "later shape"])
+def test_the_answer_itself_is_called_on_every_shape(records, name):
+    assert records[name].status == "wrong_output"
 
 
 def test_every_group_is_timed_and_the_speedup_is_their_geometric_mean(records):

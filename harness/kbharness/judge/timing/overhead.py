@@ -44,6 +44,13 @@ def process_overheads(
         return []
     if seconds > _LONGEST_CALL_SECONDS or reference.cost.bytes > _MOST_BYTES:
         return []
+    # A stand-in would replace an answer that is loaded, so an earlier shape's readings must serve.
+    if not trial.continued:
+        trial.history.overheads = _readings(trial, reference, draws, seconds)
+    return trial.history.overheads
+
+
+def _readings(trial: Trial, reference: Reference, draws: Draws, seconds: float) -> list[float]:
     if seconds < max(_SHORT_SECONDS, _SHORT_SECONDS_PER_OPERATOR * reference.operator_calls):
         return _measure(trial, reference, draws)
     device, now = trial.device, time.monotonic()
