@@ -16,6 +16,7 @@ from kbharness.compat.probe import require_triton
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, BeyondEmulator, Language, Session
 from kbharness.languages.cuda import host
+from kbharness.platforms.cuda import driver
 
 
 @LANGUAGES.register
@@ -108,7 +109,7 @@ def _reported(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
         if kwargs.get("warmup") or internals.defining_module(kernel).startswith("torch."):
             return run(kernel, *args, **kwargs)
         session.has_launched = True
-        if session.watcher is None or host.is_capturing():
+        if session.watcher is None or driver.is_capturing():
             return run(kernel, *args, **kwargs)
         # The interpreter moves data with torch operations that are not the candidate's.
         with session.own_code(kernel.fn.__name__), operator_modes_off():

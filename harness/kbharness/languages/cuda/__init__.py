@@ -12,7 +12,7 @@ from kbharness.build.extension import Extension
 from kbharness.errors import UserError
 from kbharness.languages.base import LANGUAGES, Language, Session
 from kbharness.languages.cuda import host
-from kbharness.platforms.cuda import toolkit_home
+from kbharness.platforms.cuda import driver, toolkit_home
 
 _HOOK_FILE = Path(__file__).with_name("launch_hook.cpp")
 _HOOK_TYPE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)
@@ -84,7 +84,7 @@ class Cuda(Language):
         assert watcher is not None
 
         def hear(starting: int) -> bool:
-            if not host.is_capturing():
+            if not driver.is_capturing():
                 (watcher.enter_own if starting else watcher.exit_own)()
             return watcher.knock_out
 

@@ -38,13 +38,6 @@ def pretend(stand_in: str, architecture: str) -> None:
     redirect("cuda", stand_in, answers)
 
 
-def is_capturing() -> bool:
-    """While a graph is being captured, launches do nothing yet and nobody may synchronise."""
-    import torch
-
-    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
-
-
 @contextmanager
 def graph_replays_reported(session: Session) -> Iterator[None]:
     """A replay hides its launches, so it counts as own code if any own kernel ever ran."""

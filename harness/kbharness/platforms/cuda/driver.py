@@ -85,9 +85,7 @@ def wrap(pointer: int, size: int) -> torch.Tensor:
 
 
 def admits_one_process() -> bool:
-    mode = ctypes.c_int()
-    call("cuDeviceGetAttribute", ctypes.byref(mode), _COMPUTE_MODE, 0)
-    return mode.value == _EXCLUSIVE_PROCESS
+    return attribute(_COMPUTE_MODE) == _EXCLUSIVE_PROCESS
 
 
 def open_context() -> None:
