@@ -37,7 +37,7 @@ def confined(scratch, function):
 
 def candidate():
     Path("own").write_text("")
-    os.posix_fallocate(os.memfd_create("buffer"), 0, 2**20)
+    os.posix_fallocate(host.memory_file("buffer"), 0, 2**20)
     # As the CUDA driver does.
     Path(f"/proc/self/task/{os.getpid()}/comm").write_text("named")
     return os.open("own", os.O_RDONLY), subprocess.Popen(["sleep", "600"]).pid

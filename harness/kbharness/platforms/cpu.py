@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import mmap
 import os
 import platform
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from kbharness.platforms.base import PLATFORMS, Device, Memory, Platform, SharedBuffer
 from kbharness.platforms.timers import CpuTimer, Timer
-from kbharness.sandbox.host import available_memory, total_memory
+from kbharness.sandbox.host import available_memory, memory_file, total_memory
 
 if TYPE_CHECKING:
     import torch
@@ -44,10 +43,8 @@ class CpuDevice(Device):
         return Memory(total_memory(), available_memory())
 
     def share(self, size: int) -> SharedBuffer:
-        descriptor = os.memfd_create("kbctl", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
-        os.ftruncate(descriptor, size)
         # Were a candidate to shrink it, the judge would die of SIGBUS.
-        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW)
+        descriptor = memory_file("kbctl", size)
         tensor = self.attach(size, "", descriptor)
         return SharedBuffer(tensor, partial(os.close, descriptor), descriptor=descriptor)
 

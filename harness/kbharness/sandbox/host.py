@@ -1,6 +1,7 @@
 """What this machine has, and the environment that the harness runs in."""
 
 import ctypes
+import fcntl
 import os
 import platform
 import re
@@ -16,6 +17,8 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 _PR_SET_PDEATHSIG = 1
+_MFD_CLOEXEC, _MFD_ALLOW_SEALING = 1, 2
+_F_ADD_SEALS, _F_SEAL_SHRINK, _F_SEAL_GROW = 1033, 2, 4
 # The numbers of setresgid and setresuid.
 _SET_IDS = {"x86_64": (119, 117), "aarch64": (149, 147)}
 _INHERITED = (
@@ -52,6 +55,18 @@ def checked(result: int) -> int:
 
 def prctl(option: int, value: int) -> None:
     checked(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))))
+
+
+def memory_file(name: str, fixed_size: int | None = None) -> int:
+    """A descriptor of a new file in memory. If it is given a size, nobody can change that.
+
+    conda builds Python for an old C library, and so leaves out its own names for these calls.
+    """
+    descriptor = checked(libc.memfd_create(name.encode(), _MFD_CLOEXEC | _MFD_ALLOW_SEALING))
+    if fixed_size is not None:
+        os.ftruncate(descriptor, fixed_size)
+        fcntl.fcntl(descriptor, _F_ADD_SEALS, _F_SEAL_SHRINK | _F_SEAL_GROW)
+    return descriptor
 
 
 def die_with_parent(number: int = signal.SIGKILL) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from kbctl.scheduling.executors.base import Workload
-from kbharness.sandbox.host import kill_session
+from kbharness.sandbox.host import kill_session, memory_file
 
 _LOG_TAIL_BYTES = 2000
 
@@ -20,7 +20,7 @@ class HarnessProcess:
         command += ["--languages", ",".join(workload.languages), "--parent", str(os.getpid())]
         command += ["--cores", ",".join(map(str, cores))]
         # In memory, so that a harness can be replaced after the temporary folder has been removed.
-        self._log = os.fdopen(os.memfd_create("harness log"), "w+b")
+        self._log = os.fdopen(memory_file("harness log"), "w+b")
         self._process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
