@@ -9,12 +9,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+from torch.utils.cpp_extension import include_paths
 
 from kbharness.build.fast.names import code_of, words
 
 NATIVE = Path(__file__).parent / "native"
-TORCH_INCLUDE = Path(torch.__file__).parent / "include"
+# Where the compiler finds them. conda-forge keeps them in the environment's own `include`.
+TORCH_INCLUDE = next(
+    (folder for folder in map(Path, include_paths()) if (folder / "ATen").is_dir()),
+    Path(include_paths()[0]),
+)
 
 # What the two umbrella headers keep for every answer.
 _ATEN_HEADERS = (
