@@ -68,7 +68,15 @@ def records():
     marked = task("return x * 2", "torch.randn(8, 9, requires_grad=True) * 3")
     ones = answer("return Scale.apply(x) * 2", before=FUNCTION.format("gradient * 0 + 2"))
     cached = "self.out = self.out if self.out is not None else torch.empty_like(x)\n"
+    conv = "self.conv = nn.Conv2d(3, 3, 3)"
+    convolution = task("return self.conv(x)", "torch.rand(2, 3, 8, 8)", conv)
+    channels_last = answer(
+        "return F.conv2d(x, self.w.view(3, 3, 3, 3).permute(0, 3, 1, 2), self.b)",
+        "conv = nn.Conv2d(3, 3, 3)\n"
+        "self.b, self.w = conv.bias, nn.Parameter(conv.weight.permute(0, 2, 3, 1).flatten(1))",
+    )
     jobs += [
+        in_form("channels last", convolution, channels_last, backward=True),
         job("ignores cotangent", marked, ones),
         in_form("argmax", task("return x.argmax(1)"), answer("return x.argmax(1)"), backward=True),
         in_form("bias before a norm", NORMED, answer(BY_HAND, NORM_LAYERS), backward=True),
@@ -83,7 +91,9 @@ def records():
     return judge(jobs, own_work=False, timed=False)
 
 
-@pytest.mark.parametrize("name", ["right", "renamed", "transposed", "bias before a norm"])
+@pytest.mark.parametrize(
+    "name", ["right", "renamed", "transposed", "channels last", "bias before a norm"]
+)
 def test_right_gradients_pass(records, name):
     assert records[name].status == "passed", records[name].message
 

@@ -6,6 +6,7 @@ outside the timed call and cross to the candidate like any other input.
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any, TypedDict
 
 import torch
@@ -18,6 +19,8 @@ from kbharness.sandbox.packing import Unpackable
 
 FORWARD = "forward"
 GRADIENT_OF = "gradient of "
+# A weight with more axes than a 3D convolution's is looked for only in its own layout.
+_MOST_AXES = 5
 
 
 class Request(TypedDict):
@@ -42,9 +45,9 @@ class Differentiated(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        # For a weight of the task that the model keeps under another name or transposed: that
-        # name, and whether it is transposed.
-        self._aliases: dict[str, tuple[str, bool]] = {}
+        # For each weight of the task, the name under which the model keeps it, and the order in
+        # which it keeps its axes.
+        self._aliases: dict[str, tuple[str, tuple[int, ...]]] = {}
 
     def forward(self, *inputs: Any) -> Any:
         if not has_request(inputs):
@@ -58,21 +61,18 @@ class Differentiated(torch.nn.Module):
         with torch.enable_grad():
             given, leaves = _tracked(inputs[:-1], request["inputs"], request["written"])
             output = plain(self.model(*given))
-        transposed = {name for name, (_, is_transposed) in self._aliases.items() if is_transposed}
-        return ForwardPass(output, leaves | self._weights(request["weights"]), transposed, request)
+        orders = {name: order for name, (_, order) in self._aliases.items()}
+        return ForwardPass(output, leaves | self._weights(request["weights"]), orders, request)
 
     def recognise(self, weights: dict[str, torch.Tensor]) -> None:
         """Learn by their values which parameters the task's weights have become."""
         own = self.trainable()
         for path, weight in weights.items():
             name = path.removeprefix("model.")
-            layouts = [(weight, False), *([(weight.T, True)] if weight.dim() == 2 else [])]
             twins = (
-                (other, is_transposed)
+                (other, order)
                 for other in sorted(own, key=lambda other: other != name)
-                for values, is_transposed in layouts
-                if (own[other].numel(), own[other].dtype) == (values.numel(), values.dtype)
-                and torch.equal(own[other].flatten(), values.flatten())
+                if (order := _order_of_axes(own[other], weight)) is not None
             )
             if twin := next(twins, None):
                 self._aliases[name] = twin
@@ -101,8 +101,8 @@ class ForwardPass:
 
     attached: Any
     leaves: dict[str, torch.Tensor]
-    # The leaves that are transposed weights.
-    transposed: set[str]
+    # For each leaf that is a weight of the task, the order in which it holds that weight's axes.
+    orders: dict[str, tuple[int, ...]]
     request: Request
 
     @property
@@ -132,9 +132,11 @@ class ForwardPass:
     def _shaped(self, name: str, gradient: torch.Tensor) -> torch.Tensor:
         shape = self.request["weights"].get(name, list(gradient.shape))
         gradient = gradient.to_dense() if gradient.is_sparse else gradient
-        gradient = gradient.T if name in self.transposed else gradient
-        fits = list(gradient.shape) != shape and gradient.numel() == torch.Size(shape).numel()
-        return gradient.reshape(shape) if fits else gradient
+        if gradient.numel() != torch.Size(shape).numel():
+            return gradient
+        order = self.orders.get(name, tuple(range(len(shape))))
+        kept = gradient.reshape([shape[axis] for axis in order])
+        return kept.permute([order.index(axis) for axis in range(len(shape))])
 
 
 class Requests:
@@ -175,6 +177,19 @@ class Requests:
 
 def has_request(inputs: tuple[Any, ...] | list[Any]) -> bool:
     return bool(inputs) and isinstance(inputs[-1], dict) and "cotangents" in inputs[-1]
+
+
+def _order_of_axes(kept: torch.Tensor, weight: torch.Tensor) -> tuple[int, ...] | None:
+    """The permutation of the weight that has the kept tensor's values in order, if there is one."""
+    if (kept.numel(), kept.dtype) != (weight.numel(), weight.dtype):
+        return None
+    values = kept.flatten()
+    # No permutation moves the first value.
+    if not torch.equal(values[:1], weight.flatten()[:1]):
+        return None
+    axes = tuple(range(weight.dim()))
+    orders = permutations(axes) if len(axes) <= _MOST_AXES else [axes]
+    return next((one for one in orders if torch.equal(values, weight.permute(one).flatten())), None)
 
 
 def _normal(shape: torch.Size, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
