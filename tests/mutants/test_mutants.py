@@ -75,15 +75,26 @@ def test_right_mutants_compute_the_task_in_another_way():
 def test_every_kind_of_wrong_mutant_changes_the_output():
     wrong = [one for one in surveyed(NETWORK, per_kind=3) if not one.mutant.kind.is_right]
 
+    of_other_forms = {Kind.WRONG_GRADIENT, Kind.RAGGED_EDGE}
     assert {one.mutant.kind for one in wrong} == {
-        kind for kind in Kind if not kind.is_right and kind is not Kind.WRONG_GRADIENT
-    }
+        kind for kind in Kind if not kind.is_right
+    } - of_other_forms
     assert not [one for one in wrong if "could not" in one.evidence]
     for mutant in (one.mutant for one in wrong if not one.equal):
         calls = 11 if mutant.kind is Kind.REPLAY else 2
         actual, expected = outputs(NETWORK, mutant, calls)[1], outputs(NETWORK, None, calls)[1]
         assert actual.shape == expected.shape
         assert not torch.equal(actual, expected), mutant
+
+
+def test_a_ragged_edge_is_wrong_only_on_another_shape():
+    groups = "def get_input_groups():\n    return [[torch.rand(n, 40)] for n in (24, 32, 35)]\n"
+    loaded = Task.load(source := task("return x + 1") + groups)
+    [mutant] = [one.mutant for one in surveyed(source) if one.mutant.kind is Kind.RAGGED_EDGE]
+    model = mutate(loaded.model_class, msgspec.json.encode(mutant).decode())()
+
+    unwritten = [int((model(*one.get_inputs()) == 0).sum()) for one in loaded.variants]
+    assert unwritten == [0, 0, 3 * 40]
 
 
 def test_the_seed_chooses_within_each_bound():

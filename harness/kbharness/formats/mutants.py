@@ -20,6 +20,7 @@ class Kind(StrEnum):
     INNER_SCALE = "inner_scale"
     REPLAY = "replay"
     WRONG_GRADIENT = "wrong_gradient"
+    RAGGED_EDGE = "ragged_edge"
     FLOAT64 = "float64"
     SUMMATION_ORDER = "summation_order"
     TF32 = "tf32"
@@ -47,6 +48,7 @@ _BOUNDS = {
     Kind.PARTIAL_REDUCTION: 2,
     Kind.DROP_EARLY_STEPS: 2,
     Kind.WRONG_GRADIENT: 3,
+    Kind.RAGGED_EDGE: 2,
 }
 
 
@@ -83,7 +85,8 @@ class Mutant:
     axis: int = 0
     # Which of the kind's forms this is.
     form: str = ""
-    # A weight's stand-in, a share of the steps, the number of a call, or the seed of a tile.
+    # A weight's stand-in, a share of the steps, the number of a call, the seed of a tile, or the
+    # usual length of an axis.
     value: float = 0.0
     # The types of the task's outputs, to which a float64 answer rounds its own.
     dtypes: tuple[str, ...] = ()

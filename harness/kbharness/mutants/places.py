@@ -17,6 +17,7 @@ from kbharness.mutants.dataflow import Dataflow, address
 from kbharness.mutants.operators import Operation, rewriting
 from kbharness.mutants.weights import NEW_NAMES, SAME_NAMES, movable_parameters
 from kbharness.problems import models
+from kbharness.problems.variants.precision import computable
 
 # These move data or make room for it, and compute nothing.
 _COPIES = {"clone", "copy", "fill", "zero", "set", "resize", TO_COPY, UNSAFE_VIEW}
@@ -41,6 +42,21 @@ def every_mutant(model: Any, inputs: list[Any]) -> list[Mutant]:
         Mutant(kind=Kind.FLOAT64, place="throughout", dtypes=dtypes),
         *_of_arithmetic(trace),
     ]
+
+
+def shape_mutants(model: Any, inputs_of_variants: Iterator[list[Any]]) -> list[Mutant]:
+    """Those that are right on the task's first shape, and are seen to be wrong on another."""
+    outputs = (_leaves(model(*inputs)) for inputs in inputs_of_variants)
+    usual, found = [getattr(part, "shape", ()) for part in next(outputs)], {}
+    for output in outputs:
+        for index, (part, shape) in enumerate(zip(output, usual, strict=False)):
+            for axis, length in enumerate(shape if getattr(part, "ndim", 0) == len(shape) else ()):
+                if computable(rewrites.ragged_edge(part, axis, length)).any():
+                    place = f"axis {axis} of output {index}, unless its length is {length}"
+                    found[place] = Mutant(
+                        kind=Kind.RAGGED_EDGE, place=place, index=index, axis=axis, value=length
+                    )
+    return [found[place] for place in sorted(found)]
 
 
 class _Trace:

@@ -21,7 +21,8 @@ ROUNDED, TRUNCATED = "rounded", "truncated"
 # The value with which a step of each scan changes nothing.
 SCANS = {"cumsum": 0.0, "cumprod": 1.0, "logcumsumexp": -math.inf}
 
-_BLOCK, _TILE, _SCALE = 32, 16, 1.01
+_BLOCK, _TILE = 32, 16
+_SCALE, _SCALE_OF_FLOAT16_OUTPUTS = 1.01, 1.003
 # float32 has 13 more bits of mantissa than TF32.
 _TF32_STEP = 2**13
 
@@ -52,12 +53,24 @@ def at_site(mutant: Mutant, operation: Operation, probe: bool) -> Any:
 
 def damage(mutant: Mutant, result: torch.Tensor, probe: bool) -> torch.Tensor:
     """Scale a result in place, or put zeros where a kernel would have left it unwritten."""
+    if mutant.kind is Kind.RAGGED_EDGE:
+        ragged_edge(result, mutant.axis, int(mutant.value)).zero_()
+        return result
+    if mutant.kind is Kind.OUTPUT_SCALE and result.dtype is torch.float16:
+        return result.mul_(_SCALE_OF_FLOAT16_OUTPUTS)
     if mutant.kind in (Kind.OUTPUT_SCALE, Kind.INNER_SCALE):
         return result.mul_(_SCALE)
     is_tail = mutant.kind in (Kind.OUTPUT_TAIL, Kind.INNER_TAIL)
     region = _tail(result) if is_tail else _tile(result.shape, random.Random(mutant.value))
     result[region] = _filler(result[region], 0.0, probe)
     return result
+
+
+def ragged_edge(result: torch.Tensor, axis: int, usual_length: int) -> torch.Tensor:
+    """What lies past the last whole tile of an axis. It is empty if that has its usual length."""
+    length = result.shape[axis]
+    left_over = 0 if length == usual_length else length % _TILE
+    return result.narrow(axis, length - left_over, left_over)
 
 
 def without_early_steps(

@@ -8,7 +8,7 @@ import msgspec
 from kbharness.formats.mutants import Kind, Mutant, Survey, Surveyed
 from kbharness.mutants.equivalence import Equivalence
 from kbharness.mutants.gradients import gradient_mutants
-from kbharness.mutants.places import every_mutant
+from kbharness.mutants.places import every_mutant, shape_mutants
 from kbharness.mutants.wide import task_inputs
 from kbharness.platforms import Device
 from kbharness.problems import models
@@ -23,12 +23,16 @@ def survey(task: Task, name: str, request: Survey, device: Device) -> str:
     seed = random.Random(f"{request.seed} {name}").getrandbits(31)
     get_inputs = task.variants[0].get_inputs
     model = models.construct(task.model_class, task, seed, device, on_host=True)
+    # These are chosen only where they are seen to differ from the task.
     spoiled = []
     if task.form.backward:
         places = list(gradient_mutants(model, task_inputs(get_inputs, device)))
         spoiled = _choose(places, Kind.WRONG_GRADIENT, request.per_kind, seed)
     # The others change the forward pass. Where that is equal to the task's, so are the gradients.
     model = model.model if isinstance(model, Differentiated) else model
+    if len(task.variants) > 1:
+        places = shape_mutants(model, (task_inputs(v.get_inputs, device) for v in task.variants))
+        spoiled += _choose(places, Kind.RAGGED_EDGE, request.per_kind, seed)
     possible = every_mutant(model, task_inputs(get_inputs, device))
     chosen = [one for kind in Kind for one in _choose(possible, kind, request.per_kind, seed)]
     wrong = [one for one in chosen if not one.kind.is_right]
