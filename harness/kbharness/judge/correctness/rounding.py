@@ -1,6 +1,7 @@
 """Runs the reference with the rounding that an honest kernel may have, to see what that does."""
 
 import math
+import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from kbharness.platforms import Device
 from kbharness.problems.variants.precision import is_castable
 
 _MAX_SUM_ERROR = 2**-11
+# Each piece of a tensor reads one table of noise, starting at one of this many places.
+_NOISE_STARTS = 2**16
 _ONE_PASS_ERROR, _MAX_CANCELLATION = 2**-23, 2**-7
 
 # Which positional arguments are multiplied.
@@ -42,6 +45,8 @@ _EXACT = {
 
 
 class Rounding(OperatorMode):
+    """Inside its `with` block, each operator's result is off by a random, honest amount."""
+
     def __init__(
         self, device: Device, seed: int, operand_loss: float, strength: float = 1.0
     ) -> None:
@@ -51,6 +56,8 @@ class Rounding(OperatorMode):
         self._strength = strength
         # Its own generator, so that the task's random calls draw what they would have.
         self._generator = torch.Generator(device.torch_device).manual_seed(seed)
+        self._starts = random.Random(seed)
+        self._noise = torch.empty(0)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = func.overloadpacket.__name__.removesuffix("_")
@@ -94,12 +101,19 @@ class Rounding(OperatorMode):
     def _shrink(self, tensor: torch.Tensor, most: float, offset: float = 0.0) -> torch.Tensor:
         """Toward zero, so that a probability stays one. Whole numbers are exact, and stay so."""
         for part in self._pieces(tensor):
-            loss = torch.rand(part.shape, generator=self._generator, device=part.device)
-            loss.mul_(part.frac() != 0)
+            loss = part.frac().ne_(0).mul_(self._uniform(part))
             if offset:
                 part.addcmul_(loss, part.sign(), value=-offset * self._strength)
-            part.mul_(loss.mul_(-most * self._strength).add_(1))
+            part.mul_(torch.rsub(loss, 1, alpha=most * self._strength))
         return tensor
+
+    def _uniform(self, like: torch.Tensor) -> torch.Tensor:
+        """Numbers between 0 and 1, not to be written. Drawing new ones would be most of the run."""
+        size, start = like.numel(), self._starts.randrange(_NOISE_STARTS)
+        if len(self._noise) < size + _NOISE_STARTS:
+            length = max(size, min(4 * size, self._device.chunk)) + _NOISE_STARTS
+            self._noise = torch.rand(length, generator=self._generator, device=like.device)
+        return self._noise[start : start + size].view(like.shape)
 
     def _pieces(self, tensor: torch.Tensor) -> Sequence[torch.Tensor]:
         strides = tensor.stride()

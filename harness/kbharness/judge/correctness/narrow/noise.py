@@ -35,6 +35,6 @@ class HalfRounding(Rounding):
         """A power of two moves only in float32, so a probability of 1 stays in its range."""
         width = torch.finfo(dtype).eps * self._strength
         for part in self._pieces(tensor):
-            noise = torch.rand(part.shape, generator=self._generator, device=part.device)
-            part.copy_(noise.sub_(0.5).mul_(width).add_(1).mul_(part))
+            factor = torch.rsub(self._uniform(part), 1 + width / 2, alpha=width)
+            part.copy_(factor.mul_(part))
         return tensor
