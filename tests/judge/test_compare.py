@@ -112,3 +112,14 @@ def test_a_baseline_that_slows_once_the_candidate_is_there_earns_nothing():
         pairs.add(Reading(0.005, 0.005), Reading(0.001, 0.001))
 
     assert pairs.medians().speedup == 1
+
+
+def test_noise_that_is_allowed_does_not_excuse_an_output_that_is_too_large_throughout():
+    generator = torch.Generator().manual_seed(0)
+    expected, *noises = torch.randn(6, 4096, generator=generator)
+    *samples, honest = (measure(expected + 0.03 * noise, expected, 1000) for noise in noises)
+    allowance = Allowance.covering(samples)
+    scaled = measure(expected * 1.01, expected, 1000)
+
+    assert scaled.rms < allowance.rms
+    assert honest.overshoot(allowance) < 1 < scaled.overshoot(allowance)

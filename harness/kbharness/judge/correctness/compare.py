@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
@@ -16,6 +16,8 @@ _TINY = 1e-36
 _SAFE_RANGE = (1e-12, 1e15)
 # Any one float8 value may be a whole step off, but only a few of them.
 _MOST_RMS_TOLERANCE = 0.03
+# An output may always be this much too large or too small throughout, if its errors are allowed.
+_FREE_LEAN = 0.004
 
 
 def relative_tolerance(dtype: torch.dtype) -> float:
@@ -33,10 +35,15 @@ class Allowance:
 
     rms: float = 0.0
     peak: float = 0.0
+    lean: float = 0.0
 
     @classmethod
     def covering(cls, samples: Sequence["Gap"]) -> Self:
-        return cls(_cover([gap.rms for gap in samples]), _cover([gap.peak for gap in samples]))
+        return cls(
+            rms=_cover([gap.rms for gap in samples]),
+            peak=_cover([gap.peak for gap in samples]),
+            lean=_cover([gap.rms if gap.lean is None else gap.lean for gap in samples]),
+        )
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,9 @@ class Gap:
     tolerance: float
     # Set if the task's own `atol` and `rtol` accept these errors.
     is_accepted: bool = False
+    # The part of `rms` that makes the output too large or too small throughout. Rounding that a
+    # deep network has enlarged points every way, and has little of it. None if it cannot matter.
+    lean: float | None = None
 
     def limits(self, allowance: Allowance) -> tuple[float, float]:
         rms_floor = min(self.tolerance, _MOST_RMS_TOLERANCE) * self.scale + _TINY
@@ -66,7 +76,10 @@ class Gap:
         if self.is_accepted:
             return 0.0
         rms_limit, peak_limit = self.limits(allowance)
-        return math.inf if self.nonfinite else max(self.rms / rms_limit, self.excess / peak_limit)
+        lean_limit = (self.tolerance + _FREE_LEAN) * self.scale + _TINY + allowance.lean
+        lean = min(self.lean or 0.0, self.rms)
+        worst = max(self.rms / rms_limit, self.excess / peak_limit, lean / lean_limit)
+        return math.inf if self.nonfinite else worst
 
 
 def _cover(values: list[float]) -> float:
@@ -81,8 +94,22 @@ def measure(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> Gap:
     if tolerance:
         gap = _measure(actual, expected, chunk, tolerance, careful=False)
         if _SAFE_RANGE[0] < gap.scale < _SAFE_RANGE[1] and math.isfinite(gap.rms):
+            # Narrow types have a test of their own for this, which weighs several calls.
+            if gap.rms > _FREE_LEAN * gap.scale and expected.itemsize > 2:
+                return replace(gap, lean=abs(slope(actual, expected, chunk)) * gap.scale)
             return gap
     return _measure(actual, expected, chunk, tolerance, careful=True)
+
+
+def slope(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> float:
+    """Of the errors against the expected values: 0.01 for an output that is 1% too large."""
+    sums = torch.zeros(2, dtype=torch.float64, device=expected.device)
+    for got, wanted in chunks(actual, expected, chunk):
+        values = wanted.to(torch.float64, copy=True).nan_to_num_(0, 0, 0)
+        errors = (got.double() - values).nan_to_num_(0, 0, 0)
+        sums += torch.stack([errors.dot(values), values.dot(values)])
+    along, size = sums.tolist()
+    return float(along / size) if size else 0.0
 
 
 def _measure(

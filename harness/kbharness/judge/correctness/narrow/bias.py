@@ -12,7 +12,7 @@ from functools import cache
 
 import torch
 
-from kbharness.judge.correctness.compare import Gap, chunks, measure, paired
+from kbharness.judge.correctness.compare import Gap, measure, paired, slope
 from kbharness.judge.correctness.narrow.wide import wide_parts
 from kbharness.judge.inputs.plan import Call
 from kbharness.judge.reference import Reference, Result
@@ -61,7 +61,7 @@ class Bias:
         if not (limit := self._limit(own.dtype)):
             return None
         # The slope is never more than the error as a whole.
-        bias = self._slope(got, own) if relative_error > limit / 2 else 0.0
+        bias = slope(got, own, self._chunk) if relative_error > limit / 2 else 0.0
         # A random output that is not the reference's own has a slope by chance.
         if self._reference.is_random and relative_error > 2 * abs(bias) + limit:
             return None
@@ -102,15 +102,6 @@ class Bias:
         threshold = max(limit, scatter / 2, 3 * scatter / math.sqrt(own.numel()))
         if wide is None:
             return bias, threshold
-        from_wide, noise = self._slope(got, wide), measure(own, wide, self._chunk)
+        from_wide, noise = slope(got, wide, self._chunk), measure(own, wide, self._chunk)
         threshold = max(threshold, 2 * noise.rms / (noise.scale or 1) / math.sqrt(own.numel()))
         return min(bias, from_wide, key=abs) if bias * from_wide > 0 else 0.0, threshold
-
-    def _slope(self, got: torch.Tensor, expected: torch.Tensor) -> float:
-        sums = torch.zeros(2, dtype=torch.float64, device=expected.device)
-        for mine, theirs in chunks(got, expected, self._chunk):
-            values = theirs.double().nan_to_num_(0, 0, 0)
-            errors = (mine.double() - theirs.double()).nan_to_num_(0, 0, 0)
-            sums += torch.stack([errors.dot(values), values.dot(values)])
-        along, size = sums.tolist()
-        return float(along / size) if size else 0.0
