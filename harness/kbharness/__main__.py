@@ -85,7 +85,7 @@ def _serve(platform: str, languages: list[str], events: _Events) -> None:
 
         PLATFORMS[platform].preload()
         for name in languages:
-            LANGUAGES[name].require_toolchain()
+            LANGUAGES[name].require_on(platform)
             LANGUAGES[name].preload(emulated=platform in LANGUAGES[name].emulated_on)
     warm = startup.fork_zygote(PLATFORMS[platform])
     with ExitStack() as cleanup:

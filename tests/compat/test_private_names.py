@@ -39,7 +39,8 @@ def test_only_compat_uses_private_names():
     found = {
         str(path.relative_to(PACKAGE)): names
         for path in PACKAGE.rglob("*.py")
-        if path.parent.name != "compat" and (names := list(private_names(path.read_text())))
+        if not path.is_relative_to(PACKAGE / "compat")
+        and (names := list(private_names(path.read_text())))
     }
 
     assert found == {}

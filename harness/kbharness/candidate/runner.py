@@ -5,6 +5,7 @@ import linecache
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -35,6 +36,7 @@ from kbharness.sandbox.channel import Channel
 from kbharness.sandbox.host import libc
 
 ROLE = "candidate"
+_PROGRESS_SECONDS = 0.25
 
 
 def run_candidate(channel: Channel, spawn: Spawn) -> None:
@@ -86,7 +88,9 @@ class Runner:
             self._compiling,
             build=lambda project: request_build(channel, project).blob,
             is_traced=device is not None and device.timer.traces,
+            note_progress=self._note_progress,
         )
+        self._last_progress = 0.0
         self._language.install(self._session)
         Extensions(channel, self._language, self._session)
         # Without a device, a hosted platform has not imported the package that has its clocks.
@@ -116,6 +120,8 @@ class Runner:
             reply = failures.describe(error, self._language, self._code, importing)
             if self._device and self._device.is_out_of_memory(error):
                 reply = Failure(FailureKind.MEMORY, reply.message, reply.log)
+        if limit := self._session.emulator_limit:
+            reply = failures.describe(limit, self._language, self._code, importing=False)
         # A copy of this process that the candidate forked must not answer as well.
         if os.getpid() != self._pid:
             os._exit(0)
@@ -224,6 +230,12 @@ class Runner:
                 models.call_without_data(task, model, inputs)
                 device.synchronize()
         return Done()
+
+    def _note_progress(self) -> None:
+        is_due = time.monotonic() - self._last_progress > _PROGRESS_SECONDS
+        if is_due and threading.current_thread() is threading.main_thread():
+            self._last_progress = time.monotonic()
+            self._channel.send(messages.Emulating())
 
     @contextmanager
     def _compiling(self) -> Iterator[None]:

@@ -8,13 +8,10 @@ supported range is used if it has them all.
 import importlib.util
 import inspect
 import pkgutil
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
-from pathlib import Path
 
-from kbharness.compat import devices, jax, operators, triton
+from kbharness.compat import devices, jax, operators
 from kbharness.errors import UserError
 
 SUPPORTED = {"torch": "2.9 to 2.13", "triton": "3.6 to 3.7", "jax": "0.7.1 to 0.10"}
@@ -84,16 +81,30 @@ _TRITON = (
     Need("triton.compiler.errors:CompilationError"),
     Need("triton.runtime.errors:OutOfResources"),
     Need("triton.runtime.errors:PTXASError"),
-    Need("triton.runtime.errors:InterpreterError"),
+    Need("triton.runtime.cache:triton_key", (), ()),
 )
 _TRITON_ON_GPU = (
-    Need("triton.runtime.cache:triton_key", (), ()),
     Need("triton.knobs:cache.scope"),
     Need("triton.backends.nvidia.driver:CudaUtils"),
     Need("triton.backends.nvidia.driver:CudaLauncher", ("src", "metadata"), ()),
 )
-_TRITON_INTERPRETER = Need("triton.runtime.interpreter:InterpretedFunction.run", ("grid", "warmup"))
-_TRITON_LOOP_BOUNDS = Need("triton.runtime.interpreter:_patch_lang_tensor", ("tensor", "scope"))
+_INTERPRETER = "triton.runtime.interpreter"
+_TRITON_INTERPRETER = (
+    Need(f"{_INTERPRETER}:interpreter_builder"),
+    Need(f"{_INTERPRETER}:InterpreterOptions", ("sanitize_overflow",), ()),
+    Need(f"{_INTERPRETER}:ReduceOps", ("axis", "combine_fn", "keep_dims"), ()),
+    Need(f"{_INTERPRETER}:TensorHandle", ("data", "dtype"), ()),
+    Need(f"{_INTERPRETER}:_LangPatchScope.set_attr"),
+    Need(f"{_INTERPRETER}:_get_np_dtype"),
+    Need(f"{_INTERPRETER}:_implicit_cvt"),
+    Need(f"{_INTERPRETER}:_patch_lang"),
+    Need("triton.language.semantic:TritonSemantic"),
+    Need("triton.language.standard:_sum_combine"),
+    Need("triton.language.standard:_elementwise_max"),
+    Need("triton.language.standard:_elementwise_min"),
+    Need("triton.runtime.jit:JITFunction.get_capture_scope"),
+    Need("triton.runtime.jit:JITFunction.is_gluon"),
+)
 _PALLAS = (Need("jax.experimental.pallas:pallas_call", ("interpret",)),)
 _PALLAS_INTERPRETER = Need("jax.experimental.pallas.tpu:InterpretParams")
 _TPU_INFO = (
@@ -110,7 +121,7 @@ def require_torch() -> None:
     needs = list(_TORCH)
     if torch.version.cuda:
         needs.append(Need(devices.CUDA_SYNCHRONIZE))
-    missing = _missing(needs, _lack_in_module)
+    missing = _missing(needs)
     tables = vars(torch.nn.Module())
     missing += [f"torch.nn.Module.{t}" for t in ("_parameters", "_buffers") if t not in tables]
     # Importing it would take a second, and import Triton.
@@ -119,22 +130,16 @@ def require_torch() -> None:
 
 
 def require_triton(emulated: bool) -> None:
-    """Raises UserError if we cannot drive the installed Triton. Imports it only for a real GPU."""
-    stated = re.search(r"__version__ = ['\"](.+)['\"]", _source("triton.__init__"))
-    version = stated[1] if stated else "0.0"
-    if emulated:
-        mended = [_TRITON_LOOP_BOUNDS] if triton.has_broken_loop_bounds(version) else []
-        missing = _missing([*_TRITON, _TRITON_INTERPRETER, *mended], _lack_in_source)
-    else:
-        missing = _missing([*_TRITON, *_TRITON_ON_GPU], _lack_in_module)
-    _refuse("triton", version, missing)
+    """Raises UserError if we cannot drive the installed Triton. Opens no device."""
+    needs = [*_TRITON, *(_TRITON_INTERPRETER if emulated else _TRITON_ON_GPU)]
+    _refuse("triton", importlib.import_module("triton").__version__, _missing(needs))
 
 
 def require_jax(emulated: bool) -> None:
     """Raises UserError if we cannot drive the installed JAX. Opens no device."""
     needs = [*_PALLAS, *([_PALLAS_INTERPRETER] if emulated else [])]
     needs += _TPU_INFO if jax.asks_which_tpu() else ()
-    _refuse("jax", importlib.import_module("jax").__version__, _missing(needs, _lack_in_module))
+    _refuse("jax", importlib.import_module("jax").__version__, _missing(needs))
 
 
 def _refuse(library: str, version: str, missing: list[str]) -> None:
@@ -145,11 +150,11 @@ def _refuse(library: str, version: str, missing: list[str]) -> None:
         )
 
 
-def _missing(needs: Iterable[Need], lack: Callable[[Need], str | None]) -> list[str]:
-    return [found.replace(":", ".") for found in map(lack, needs) if found]
+def _missing(needs: Iterable[Need]) -> list[str]:
+    return [found.replace(":", ".") for found in map(_lack, needs) if found]
 
 
-def _lack_in_module(need: Need) -> str | None:
+def _lack(need: Need) -> str | None:
     try:
         value = pkgutil.resolve_name(need.name)
     except (ImportError, AttributeError):
@@ -163,33 +168,5 @@ def _lack_in_module(need: Need) -> str | None:
             required = parameter.default is parameter.empty and not variadic
             if required and name not in need.parameters + need.may_require:
                 return f"a default for the parameter {name} of {need.name}"
-    return _lack_of_parameters(need, parameters)
-
-
-def _lack_in_source(need: Need) -> str | None:
-    """The same check on a module's text, for a library that must not be imported yet."""
-    module, _, path = need.name.partition(":")
-    *owners, name = path.split(".")
-    # Skip to the class. An instance's class, or a base class, may be anywhere in the module.
-    source = _source(module)
-    inside = reduce(lambda text, owner: text.partition(f"\nclass {owner}")[2], owners, source)
-    definition = rf"\b(?:def|class) {name}\b(?:\((.*?)\)\s*(?:->[^:]*)?:)?"
-    found = re.search(definition, inside, re.DOTALL) or re.search(definition, source, re.DOTALL)
-    if not found:
-        return need.name
-    return _lack_of_parameters(need, re.findall(r"\w+", found[1] or ""))
-
-
-def _lack_of_parameters(need: Need, present: Iterable[str]) -> str | None:
-    absent = sorted(set(need.parameters).difference(present))
+    absent = sorted(set(need.parameters).difference(parameters))
     return f"the parameter {', '.join(absent)} of {need.name}" if absent else None
-
-
-def _source(module: str) -> str:
-    """A module's text, found without importing its package. Empty if there is no such file."""
-    package, *parts = module.split(".")
-    spec = importlib.util.find_spec(package)
-    if not (spec and spec.origin):
-        return ""
-    path = Path(spec.origin).parent.joinpath(*parts).with_suffix(".py")
-    return path.read_text(encoding="utf-8") if path.is_file() else ""

@@ -1,7 +1,6 @@
-"""The inside of Triton: its launches, compiler, interpreter and driver.
+"""The inside of Triton: its launches, compiler and driver.
 
-Triton chooses between its compiler and its interpreter as it is imported, so each function here
-imports it only when called.
+Triton is optional, so each function here imports it only when called.
 """
 
 import importlib
@@ -15,15 +14,19 @@ from typing import Any
 Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def preload(cache: Path) -> None:
-    """Do once, before the fork, what each process would do at its first launch."""
+def preload(cache: Path | None) -> None:
+    """Do once, before the fork, what each process would do at its first launch.
+
+    `cache` keeps the module that talks to NVIDIA's driver, where there is one to talk to.
+    """
     # Hashes all of Triton's own code, for every cache key.
     importlib.import_module("triton.runtime.cache").triton_key()
     with suppress(ImportError):
         importlib.import_module("triton.experimental.gluon")
-    # A machine that only builds may lack libcuda.
-    with suppress(Exception):
-        _load_driver_module(cache)
+    if cache:
+        # A machine that only builds may lack libcuda.
+        with suppress(Exception):
+            _load_driver_module(cache)
 
 
 def wrap_launches(wrapper: Wrapper) -> None:
@@ -31,12 +34,6 @@ def wrap_launches(wrapper: Wrapper) -> None:
     from triton.runtime.jit import JITFunction
 
     JITFunction.run = wrapper(JITFunction.run)
-
-
-def wrap_interpreted_launches(wrapper: Wrapper) -> None:
-    from triton.runtime.interpreter import InterpretedFunction
-
-    InterpretedFunction.run = wrapper(InterpretedFunction.run)
 
 
 def wrap_compilation(wrapper: Wrapper) -> None:
@@ -58,31 +55,19 @@ def build_launcher(compiled: Any) -> None:
     CudaLauncher(compiled.src, compiled.metadata)
 
 
-def use_absent_gpu(capability: tuple[int, int], tunes: bool) -> None:
-    """Compile for a GPU that is not there. With `tunes`, autotuning compiles every config."""
+def use_absent_gpu(capability: tuple[int, int], device: str) -> None:
+    """Compile for a GPU that is not there, for tensors on `device`.
+
+    Autotuning compiles every config, runs none, and takes the first that compiles.
+    """
     import triton
 
-    triton.runtime.driver.set_active(_AbsentGpu(capability, tunes))
+    triton.runtime.driver.set_active(gpu := _AbsentGpu(capability, device))
 
+    def unless_tuning(run: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, warmup, **kwargs: run(*args, warmup=warmup or gpu.is_tuning, **kwargs)
 
-def mend_loop_bounds() -> None:
-    """Before 3.7, the interpreter calls `int` on an array of one element, which numpy refuses."""
-    import triton
-    from triton.runtime import interpreter
-
-    if not has_broken_loop_bounds(triton.__version__):
-        return
-    patch = interpreter._patch_lang_tensor
-
-    def patch_and_mend(tensor: Any, scope: Any) -> None:
-        patch(tensor, scope)
-        scope.set_attr(tensor, "__index__", lambda bound: int(bound.handle.data.item()))
-
-    interpreter._patch_lang_tensor = patch_and_mend
-
-
-def has_broken_loop_bounds(version: str) -> bool:
-    return tuple(map(int, version.split(".")[:2])) < (3, 7)
+    wrap_launches(unless_tuning)
 
 
 def is_compile_error(error: BaseException) -> bool:
@@ -112,12 +97,6 @@ def is_back_end_error(error: BaseException) -> bool:
     return is_inside and not isinstance(error, CompilationError | OutOfResources)
 
 
-def is_interpreter_error(error: BaseException) -> bool:
-    from triton.runtime.errors import InterpreterError
-
-    return isinstance(error, InterpreterError)
-
-
 def _load_driver_module(cache: Path) -> None:
     """Triton compiles this module from C for each new cache folder, and each candidate has one."""
     from triton import knobs
@@ -132,9 +111,10 @@ def _load_driver_module(cache: Path) -> None:
 class _AbsentGpu:
     """As much of Triton's driver as compiling and autotuning ask for."""
 
-    def __init__(self, capability: tuple[int, int], tunes: bool) -> None:
+    def __init__(self, capability: tuple[int, int], device: str) -> None:
         self._capability = capability
-        self._tunes = tunes
+        self._device = device
+        self.is_tuning = False
 
     def get_current_device(self) -> int:
         return 0
@@ -145,7 +125,7 @@ class _AbsentGpu:
     def get_active_torch_device(self) -> Any:
         import torch
 
-        return torch.device("meta" if self._tunes else "cpu")
+        return torch.device(self._device)
 
     def get_current_target(self) -> Any:
         from triton.backends.compiler import GPUTarget
@@ -154,8 +134,11 @@ class _AbsentGpu:
 
     def get_benchmarker(self) -> Callable[..., list[float]]:
         def tie(launch: Callable[[], None], **_: Any) -> list[float]:
-            if self._tunes:
+            self.is_tuning = True
+            try:
                 launch()
+            finally:
+                self.is_tuning = False
             return [1.0, 1.0, 1.0]
 
         return tie

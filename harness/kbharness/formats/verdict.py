@@ -28,6 +28,7 @@ class Verdict(Exception):
     """Raised wherever the status of a candidate becomes clear."""
 
     in_doubt = False
+    permanent = False
 
     def __init__(
         self, status: Status, message: str, log: str = "", killed_from_outside: bool = False
@@ -47,13 +48,14 @@ class Verdict(Exception):
             self.log,
             self.killed_from_outside,
             out_of_memory,
+            permanent=self.permanent,
             in_doubt=self.in_doubt,
         )
 
     @staticmethod
     def of(ruling: Ruling) -> "Verdict":
         verdict = Verdict(ruling.status, ruling.message, ruling.log, ruling.killed_from_outside)
-        verdict.in_doubt = ruling.in_doubt
+        verdict.in_doubt, verdict.permanent = ruling.in_doubt, ruling.permanent
         return verdict
 
 
@@ -88,6 +90,15 @@ class MissingToolchain(Verdict):
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(Status.UNJUDGED, message, log)
+
+
+class EmulatorLimit(Verdict):
+    """The kernel compiles for its device, and only that device can say whether it is right."""
+
+    permanent = True
+
+    def __init__(self, reason: str, log: str = "") -> None:
+        super().__init__(Status.UNJUDGED, f"The emulator cannot run this kernel. {reason}", log)
 
 
 class LeftOut(Verdict):

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -34,15 +34,20 @@ class Triton(Language):
 
     def require_toolchain(self) -> None:
         super().require_toolchain()
-        if importlib.util.find_spec("triton") is None:
-            raise UserError(
-                "triton is not installed. Install the extra: pip install 'kbctl[triton]'."
-            )
+        _require_package("triton")
+
+    def require_on(self, platform: str) -> None:
+        super().require_on(platform)
+        if platform in self.emulated_on:
+            _require_package("ml_dtypes")
 
     def preload(self, emulated: bool) -> None:
         require_triton(emulated)
         preload_meta_device()
-        if not emulated:
+        if emulated:
+            internals.preload(None)
+            importlib.import_module("kbharness.compat.interpreter")
+        else:
             # Triton trusts its cache, and a damaged library from there would kill the harness.
             cache = BuildCache(cache_folder() / "builds")
             with suppress(OSError), cache.folder(cache.key("Triton's driver module")) as folder:
@@ -52,23 +57,16 @@ class Triton(Language):
         os.environ["TRITON_HOME"] = os.environ["HOME"]
         if session.rehearsal:
             internals.wrap_launches(partial(_compile_only, session))
-            host.pretend("meta", session.architecture)
-            internals.use_absent_gpu(host.capability(session.architecture), tunes=True)
+            _do_without_gpu(session, "meta")
         elif session.emulated:
-            os.environ.update(self.emulator_variables)
-            internals.wrap_interpreted_launches(lambda run: _reported(session, _guarded(run)))
-            internals.mend_loop_bounds()
-            host.pretend("cpu", session.architecture)
-            internals.use_absent_gpu(host.capability(session.architecture), tunes=False)
+            internals.wrap_launches(partial(_interpreted, session))
+            _do_without_gpu(session, "cpu")
         elif not session.is_traced:
             internals.wrap_launches(partial(_reported, session))
-        if session.rehearsal or session.emulated:
-            # Inductor needs a GPU. The answer's own kernels are the same without it.
-            run_compiled_code_eagerly()
         internals.wrap_compilation(partial(_timed_as_build, session))
 
     def watching(self, session: Session) -> AbstractContextManager[None]:
-        return host.graph_replays_reported(session)
+        return nullcontext() if session.emulated else host.graph_replays_reported(session)
 
     def is_build_error(self, error: BaseException) -> bool:
         return internals.is_compile_error(error)
@@ -76,9 +74,20 @@ class Triton(Language):
     def is_tool_failure(self, error: BaseException) -> bool:
         return internals.is_back_end_error(error)
 
-    def is_beyond_emulator(self, error: BaseException) -> bool:
-        # The real compiler has accepted the kernel by now, so the interpreter is what failed.
-        return isinstance(error, BeyondEmulator) or internals.is_interpreter_error(error)
+
+def _require_package(name: str) -> None:
+    if importlib.util.find_spec(name) is None:
+        raise UserError(f"{name} is not installed. Install the extra: pip install 'kbctl[triton]'.")
+
+
+def _do_without_gpu(session: Session, stand_in: str) -> None:
+    from kbharness.languages.cuda import streams
+
+    host.pretend(stand_in, session.architecture)
+    streams.install()
+    internals.use_absent_gpu(host.capability(session.architecture), stand_in)
+    # Inductor needs a GPU. The answer's own kernels are the same without it.
+    run_compiled_code_eagerly()
 
 
 def _compile_only(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
@@ -118,13 +127,33 @@ def _reported(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
     return hidden_from_dynamo(launch)
 
 
-def _guarded(run: Callable[..., Any]) -> Callable[..., Any]:
-    def interpret(kernel: Any, *args: Any, **kwargs: Any) -> Any:
-        import torch
+def _interpreted(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
+    """Each launch is compiled first, so whatever goes wrong after that is the interpreter's."""
+    from kbharness.compat import interpreter
+    from kbharness.compat.dispatch import python_overrides_off
+    from kbharness.languages.cuda import streams
 
-        given = (*args, *kwargs.values())
-        if any(getattr(value, "dtype", None) is torch.bfloat16 for value in given):
-            raise BeyondEmulator("Triton's interpreter computes bfloat16 wrongly")
-        return run(kernel, *args, **kwargs)
+    def interpret(_kernel: Any, prepared: interpreter.Launch) -> None:
+        try:
+            with python_overrides_off():
+                prepared.run(session.note_progress)
+        except MemoryError:
+            raise
+        except Exception as error:
+            reason = str(error) if isinstance(error, NotImplementedError) else repr(error)
+            session.emulator_limit = BeyondEmulator(reason).with_traceback(error.__traceback__)
+            raise session.emulator_limit from None
 
-    return interpret
+    reported = _reported(session, interpret)
+
+    def launch(kernel: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
+        compiled = run(kernel, *args, grid=grid, warmup=True, **kwargs)
+        if not warmup:
+            step = partial(
+                reported, kernel, interpreter.prepare(kernel, compiled, grid, args, kwargs)
+            )
+            streams.capture(step)
+            step()
+        return compiled
+
+    return launch

@@ -63,7 +63,7 @@ class Examination:
         name, executor = self.platform.name, EXECUTORS["local"]
         workload = Workload(name, [language.name], self.settings)
         try:
-            language.require_toolchain()
+            language.require_on(name)
         except UserError as error:
             optional = name in language.emulated_on and not self.languages_are_named
             yield Check(name, language.name, "absent" if optional else "failed", str(error))

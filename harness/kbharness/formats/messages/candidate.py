@@ -287,6 +287,10 @@ class Compiling(Message, frozen=True):
     active: bool
 
 
+class Emulating(Message, frozen=True):
+    """Sent now and then in the middle of any request, while an emulator gets on with a kernel."""
+
+
 class FailureKind(StrEnum):
     """What an exception in a candidate process means."""
 

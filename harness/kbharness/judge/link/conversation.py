@@ -8,10 +8,23 @@ from kbharness.common.countdown import Countdown
 from kbharness.formats.extension import Extension
 from kbharness.formats.messages import Message, Reply, Request
 from kbharness.formats.messages.build import Build, BuildResult, Loading
-from kbharness.formats.messages.candidate import Compiling, Construct, Failure, FailureKind, Load
+from kbharness.formats.messages.candidate import (
+    Compiling,
+    Construct,
+    Emulating,
+    Failure,
+    FailureKind,
+    Load,
+)
 from kbharness.formats.messages.judge import BuildLedger
 from kbharness.formats.record import Status
-from kbharness.formats.verdict import CompileError, MissingToolchain, OutOfMemory, Verdict
+from kbharness.formats.verdict import (
+    CompileError,
+    EmulatorLimit,
+    MissingToolchain,
+    OutOfMemory,
+    Verdict,
+)
 from kbharness.languages import Language
 
 MAX_TEXT = 4000
@@ -65,6 +78,7 @@ class Conversation:
         compiling, builds, is_stopped = False, self.builds, self.peer.is_stopped
         running = Countdown(self.timeout, is_stopped)
         outgoing: Message | None = request
+        emulated_for = 0.0
         while True:
             deadline = Countdown(builds.limit - builds.spent, is_stopped) if compiling else running
             try:
@@ -74,6 +88,12 @@ class Conversation:
             except TimeoutError:
                 if compiling:
                     raise CompileError.out_of_time(builds.limit) from None
+                # A kernel that hangs stops getting on, whereas a large one is only slow here.
+                if emulated_for > self.timeout / 2:
+                    raise EmulatorLimit(
+                        f"It was still at work after {self.timeout:g} s. "
+                        "Choose a smaller --size or a longer --timeout."
+                    ) from None
                 activity = _ACTIVITY.get(type(request), "A call")
                 raise Verdict(
                     Status.TIMED_OUT, f"{activity} took longer than {self.timeout:g} s."
@@ -83,6 +103,8 @@ class Conversation:
             match message:
                 case Compiling(active):
                     compiling = active
+                case Emulating() if self.emulated:
+                    emulated_for = running.spent
                 case Build(extension):
                     outgoing = result = self.build(extension, builds.limit - builds.spent)
                     builds.spent += result.seconds
@@ -110,7 +132,6 @@ class Conversation:
             case FailureKind.MEMORY:
                 return OutOfMemory(message)
             case FailureKind.EMULATOR if self.emulated:
-                message = f"The emulator cannot run this kernel. {message}"
-                return Verdict(Status.UNJUDGED, message, log)
+                return EmulatorLimit(message, log)
             case kind:
                 return Verdict(_STATUS_OF_FAILURE.get(kind, Status.RUNTIME_ERROR), message, log)

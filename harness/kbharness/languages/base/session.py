@@ -35,6 +35,10 @@ class Session:
     build: Callable[[Extension], bytes]
     # Whether the device's trace reports launches, so that the language need not.
     is_traced: bool = False
+    # An emulator calls this as it works, so that its slowness is not taken for a hang.
+    note_progress: Callable[[], None] = lambda: None
+    # What the emulator could not do. It stands even if the answer catches it and does without.
+    emulator_limit: Exception | None = None
     # Set only during a watched call.
     watcher: Watcher | None = None
     # Whether any own kernel has run. A graph's replay does not show what it launches.

@@ -35,6 +35,10 @@ class Toolchain:
         if not Path(sysconfig.get_path("include"), "Python.h").exists():
             raise UserError(f"{self.name} needs Python's headers. Install python3-dev.")
 
+    def require_on(self, platform: str) -> None:
+        """The same, for a language that needs more on some platforms than on others."""
+        self.require_toolchain()
+
     def variables(self, emulated: bool) -> dict[str, str]:
         """What to set in the harness's environment."""
         return {}

@@ -84,7 +84,7 @@ class Executor(ABC):
         names, first_lack = [], None
         for language in languages_on([platform]):
             try:
-                language.require_toolchain()
+                language.require_on(platform)
                 names.append(language.name)
             except UserError as lack:
                 first_lack = first_lack or lack

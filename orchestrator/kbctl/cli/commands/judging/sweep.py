@@ -28,6 +28,11 @@ HEADINGS = {
     "executor": "Where to judge",
     "config": "The run",
 }
+_RETRY_ADVICE = {
+    frozenset([False]): "The same command retries them.",
+    frozenset([True]): "They cannot be judged here.",
+    frozenset([False, True]): "The same command retries those that are not marked permanent.",
+}
 
 
 def command(
@@ -162,10 +167,9 @@ def command(
     seconds = time.monotonic() - start
     terminal.note(f"{terminal.counted(progress.counts)}. {seconds:.1f} s. The run is {run.folder}.")
     report.conclude(run)
-    if progress.counts[Status.UNJUDGED] and progress.counts[Status.UNJUDGED] > _left_out(run):
-        terminal.note(
-            "Some answers are unjudged, and their records say why. The same command retries them."
-        )
+    if progress.counts[Status.UNJUDGED] and (unjudged := _unjudged(run)):
+        advice = _RETRY_ADVICE[frozenset(unjudged)]
+        terminal.note(f"Some answers are unjudged, and their records say why. {advice}")
         if responses and any(candidate.response.is_awaited for candidate in plan.candidates):
             terminal.note("Some never came: finish `kbctl generate`, then sweep again.")
         raise typer.Exit(3)
@@ -187,9 +191,11 @@ def _responses(invocation: typer.Context, folder: Path | None) -> Path | None:
     return None if "models" in typed else folder
 
 
-def _left_out(run: Run) -> int:
-    """How many answers have no verdict because their task is left out, which no retry mends."""
-    return len({Key.of(row) for row in run.rows() if row.get("left_out")})
+def _unjudged(run: Run) -> set[bool]:
+    """Whether each answer that lacks a verdict does so for good. A task left out needs none."""
+    latest = {Key.of(row): row for row in run.rows()}.values()
+    lacking = (row for row in latest if row["status"] == Status.UNJUDGED)
+    return {bool(row.get("permanent")) for row in lacking if not row.get("left_out")}
 
 
 def _summary(plan: SweepPlan) -> str:
