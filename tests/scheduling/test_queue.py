@@ -230,6 +230,17 @@ def test_a_device_that_cannot_be_opened_leaves_the_work_to_the_others(broken, co
     assert capsys.readouterr().err == "Going on without device 0: Cannot open the GPU.\n"
 
 
+def test_the_next_device_starts_at_once_when_the_first_is_refused():
+    todo, started = [*jobs("built").values()], Mock(wraps=Harness)
+    workers = Pool(SETTINGS, [refused_by_the_engine, started])
+    workers.wake()
+
+    list(workers.step(lambda: todo.pop() if todo else None))
+
+    assert started.call_count == 1
+    workers.close()
+
+
 def test_it_is_an_error_if_no_device_can_be_opened():
     with pytest.raises(UserError, match="Cannot open the GPU"):
         list(judge_all(Mixed(Unopenable, Unopenable), WORKLOAD, jobs("built").values()))

@@ -119,10 +119,11 @@ class Pool:
             self._events.put((worker, "ended", None))
 
     def _feed(self, take: Take) -> None:
-        while self._unstarted and self._waiting and not self._workers:
-            self._start(self._unstarted.popleft(), fruitless=0)
         while self._unstarted and (job := take()):
             self._waiting.append(job)
+            self._start(self._unstarted.popleft(), fruitless=0)
+        # Every device tried so far may have refused, and then no event would come to wake us.
+        while self._unstarted and self._waiting and not self._workers:
             self._start(self._unstarted.popleft(), fruitless=0)
         while free := [worker for worker in self._workers if len(worker.jobs) < worker.room]:
             if not (job := self._waiting.popleft() if self._waiting else take()):
