@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from documentation import documented_commands
+import yaml
+from documentation import blocks, documented_commands
 from support import ROOT, kbctl
 
 EXAMPLE = ROOT / "examples" / "plugin"
@@ -50,6 +51,18 @@ def test_the_guides_commands_work(installed, tmp_path):
     assert install == ["pip", "install", f"./{EXAMPLE.relative_to(ROOT)}"]
     assert [line.split()[1] for line in doctor.stdout.splitlines()] == ["ok"] * 15
     assert "1 passed" in sweep.stderr
+
+
+def test_the_guides_settings_give_a_job_for_the_plugins_device(installed, tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLE.parent)
+    (tmp_path / "sweep.yaml").write_text(*blocks("adding-a-platform.md", "yaml"))
+
+    ended = kbctl("sweep", "--config", "sweep.yaml", "--dry-run", cwd=tmp_path, env=installed)
+
+    assert ended.returncode == 0, ended.stderr
+    (container,) = next(yaml.safe_load_all(ended.stdout))["spec"]["template"]["spec"]["containers"]
+    assert container["image"] == "registry.example.com/kbctl-toy:0.1"
+    assert container["resources"]["limits"]["example.com/toychip"] == "1"
 
 
 def test_the_guide_shows_it_whole():

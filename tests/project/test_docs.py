@@ -11,7 +11,7 @@ import pytest
 import typer
 from documentation import blocks, documented_commands
 from doubles.model_server import serving
-from support import ROOT, kbctl
+from support import ROOT, command, kbctl
 
 from kbctl.cli.main import app
 from kbctl.common.config import load_config
@@ -21,6 +21,7 @@ from kbharness.formats.record import Record
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 STORED_DEMO = ROOT / "tests" / "data" / "run-v1"
+PROGRAMS = {"kbctl": command(), "python": [sys.executable]}
 
 
 @pytest.fixture
@@ -31,8 +32,14 @@ def follow(tmp_path):
     def run(page, **variables):
         printed = []
         for program, *words in documented_commands(page):
-            ended = kbctl(*words, cwd=tmp_path, env=os.environ | variables)
-            assert (program, ended.returncode) == ("kbctl", 0), ended.stderr
+            ended = subprocess.run(
+                [*PROGRAMS[program], *words],
+                cwd=tmp_path,
+                env=os.environ | {"TORCH_EXTENSIONS_DIR": str(tmp_path / "built")} | variables,
+                capture_output=True,
+                text=True,
+            )
+            assert ended.returncode == 0, ended.stderr
             printed.append(ended.stdout)
         return printed
 
@@ -82,12 +89,44 @@ def test_getting_started(follow):
 
 
 def test_the_failure_in_getting_started_reads_as_shown():
-    (shown,) = (block for block in blocks("getting-started.md", "console") if " eval " in block)
+    (shown,) = (block for block in blocks("getting-started.md", "console") if "Judging" in block)
     typed, _, expected = shown.partition("\n")
 
     ended = kbctl(*shlex.split(typed)[2:], cwd=ROOT)
 
     assert ended.stderr + ended.stdout == expected
+
+
+@pytest.mark.slow
+def test_comparing_models(follow, tmp_path):
+    scores, _, comparison, shown, published, rerun, latex, _ = follow("comparing-models.md")
+
+    assert re.search(r"hasty +\| +4 +75.0% +25.0% +75.0%", scores)
+    assert "Only B solves: mse_loss, relu, softmax." in comparison
+    assert "wrong_output" in shown
+    assert re.search(r"hasty +\| +1 +100.0% +100.0%", published)
+    assert "0 of 2 verdicts changed" in rerun
+    assert r"\begin{tabular}" in latex
+    assert len(list(Run(tmp_path / "published").rows())) == 8
+
+
+@pytest.mark.slow
+def test_improving_a_kernel(follow, tmp_path):
+    (source,) = blocks("improving-a-kernel.md", "python")
+    typed = blocks("improving-a-kernel.md", "console")[0].splitlines()[0]
+    # The exported module builds itself with ninja, as it would in an activated environment.
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+
+    prompt, right, scores, exported, _ = follow("improving-a-kernel.md", PATH=path)
+    wrong = kbctl(*shlex.split(typed)[2:], cwd=tmp_path)
+
+    assert source == (ROOT / "examples/kernel/tasks/leaky_add.py").read_text()
+    assert "leaky_relu" in prompt
+    assert wrong.stdout.startswith("wrong_output") and "on signed inputs" in wrong.stdout
+    assert right.startswith("passed\n")
+    assert re.search(r"me +\| +1 +100.0% +50.0%", scores)
+    assert "kernels/leaky_add.py" in exported
+    assert "0.25f" in (tmp_path / "kernels/leaky_add.py").read_text()
 
 
 def test_tasks(follow):
