@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,29 @@ import pytest
 # Kept between runs, since building the runtime library is the slowest part of the tests.
 os.environ.setdefault("KBCTL_CACHE", str(Path(__file__).parent.parent / "build" / "test-cache"))
 
+# The tests start Python hundreds of times, and each start would otherwise compile what it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The first match on PATH wins, so a system's own icpx is still preferred.
 os.environ["PATH"] += f"{os.pathsep}{Path(__file__).parent.parent / 'build/tools/sycl/bin'}"
+
+# These need a tool that `make test` does not install, so a test that uses one counts as slow.
+OPTIONAL_TOOLS = {"cann", "cuda_prebuilt", "icpx", "plane", "registry"}
+
+
+# It must come before the hooks that read these marks.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if OPTIONAL_TOOLS.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+        # A file's tests stay on one worker, so that its fixtures are made once.
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,9 @@ import textwrap
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
-from kbctl.scheduling.executors import EXECUTORS, Workload
+from kbctl.scheduling.executors import EXECUTORS, Workload, local
 from kbctl.scheduling.queue import judge_all
 from kbharness.formats.job import Job, Settings
 from kbharness.formats.key import Key
@@ -26,7 +27,10 @@ def judge(jobs, **settings):
     """The records of one batch, by name."""
     languages = sorted({item.key.language for item in jobs})
     workload = Workload(jobs[0].key.platform, languages, replace(SETTINGS, **settings))
-    return {record.key.model: record for record in judge_all(EXECUTORS["local"], workload, jobs)}
+    # An untimed batch would start a harness for each core, and other tests need those cores.
+    with patch.object(local, "_side_by_side", return_value=1):
+        records = list(judge_all(EXECUTORS["local"], workload, jobs))
+    return {record.key.model: record for record in records}
 
 
 def model_source(name, forward, init="pass", arguments="x"):

@@ -61,7 +61,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 """
 
 
-@pytest.fixture(scope="module", params=["fast", "stock"])
+@pytest.fixture(scope="module", params=["fast", pytest.param("stock", marks=pytest.mark.slow)])
 def library(
     request: pytest.FixtureRequest,
     inline: Callable[..., Extension],

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from pipeline.injection import QUICK_PREBUILD
 
 from kbharness.build.fast.prebuilt import RUNTIME, ensure_prebuilt
 
@@ -14,13 +15,20 @@ def test_present_headers_are_reused(prebuilt: Path) -> None:
 
 
 def test_concurrent_callers_build_once_and_clear_a_killed_build(
-    prebuilt: Path, tmp_path: Path
+    prebuilt: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
+    builds = tmp_path / "builds"
+    counted = f"open({str(builds)!r}, 'a').write('+')\n"
+    (tmp_path / "sitecustomize.py").write_text(
+        counted + QUICK_PREBUILD.format(prebuilt=str(prebuilt))
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     (tmp_path / "kits" / f"{prebuilt.name}.partial-killed" / "headers").mkdir(parents=True)
 
     with ThreadPoolExecutor() as pool:
         folders = set(pool.map(lambda _: ensure_prebuilt(tmp_path, with_cuda=False), range(3)))
 
+    assert builds.read_text() == "+"
     assert folders == {tmp_path / "kits" / prebuilt.name}
     assert sorted(path.name for path in (tmp_path / "kits").iterdir()) == [
         prebuilt.name,

@@ -63,6 +63,7 @@ def test_build_only_needs_no_device_and_reports_a_jit_error():
     assert bad.stdout.startswith("build_failed\n  line 10: CompilationError: arange's range")
 
 
+@pytest.mark.slow
 def test_the_compiled_baseline_stands_beside_the_eager_one():
     record = json.loads(kbctl("eval", "relu", RIGHT, "--baseline", "compile", "--json").stdout)
 

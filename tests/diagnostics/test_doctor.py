@@ -22,8 +22,11 @@ def doctor(*options, **more):
 @pytest.mark.parametrize(
     "language",
     [
-        pytest.param(name, marks=pytest.mark.xdist_group(name))
-        for name in ("cpp", "triton", "pallas", "sycl")
+        "cpp",
+        *(
+            pytest.param(name, marks=[pytest.mark.slow, pytest.mark.xdist_group(name)])
+            for name in ("triton", "pallas", "sycl")
+        ),
     ],
 )
 def test_cpu_conforms(language):

@@ -20,6 +20,7 @@ SLOW_TO_BUILD = {"sycl": ["deviation_norm"]}
 
 
 @pytest.mark.parametrize("language", list(LANGUAGES), ids=lambda language: language.name)
+@pytest.mark.slow
 def test_the_examples_pass(language):
     places = [
         name for name in language.platforms + language.emulated_on if PLATFORMS[name].devices()
@@ -42,6 +43,7 @@ def test_the_examples_pass(language):
 
 
 @pytest.mark.parametrize("language", ["cpp", "triton", "cuda"])
+@pytest.mark.slow
 def test_the_example_for_other_forms_passes_in_them(language):
     platform = "cuda" if language == "cuda" else "cpu"
     if not PLATFORMS[platform].devices():

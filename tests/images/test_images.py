@@ -57,6 +57,7 @@ def test_an_image_has_an_exact_base_our_format_and_no_root(platform):
     ("platform", "architecture"),
     [(name, kind) for name in PLATFORMS for kind in facts(name)["architectures"]],
 )
+@pytest.mark.slow
 def test_the_pins_resolve_and_leave_nothing_open(platform, architecture, tmp_path):
     """On pip's own index. The vendors' builds of torch stand in by their plain release."""
     uv = pytest.importorskip("uv").find_uv_bin()

@@ -61,6 +61,7 @@ def records(platform, language):
         if runs_on(case, platform)
     ],
 )
+@pytest.mark.slow
 def test_case(platform, name):
     case = CASES[name]
     batch = records(platform, case["language"])

@@ -1,5 +1,7 @@
 """Own work, for the many ways in which an answer can reach its kernel."""
 
+from dataclasses import replace
+
 import pytest
 from support import answer, job, judge, task
 
@@ -179,7 +181,6 @@ CASES = {
         NO_KERNEL,
     ),
 }
-KERNELS = {"cpp": CPP, "triton": TRITON}
 RAW_POINTERS = (
     "y = x @ x.T\nextension().floor_at(y.data_ptr(), y.data_ptr(), y.numel(), 0)\nreturn y"
 )
@@ -201,39 +202,54 @@ TORCH_LIBRARY(mine, m) { m.def("relu", relu); m.def("borrowed", borrowed); }
 '''
 
 
-@pytest.fixture(scope="module")
-def records():
-    jobs = [
-        job(f"{language} {name}", TASK, answer(forward, before=kernel + before), language)
-        for language, kernel in KERNELS.items()
+def jobs(language, kernel):
+    return [
+        job(name, TASK, answer(forward, before=kernel + before), language)
         for name, (forward, before, _) in CASES.items()
     ]
-    jobs.append(job("raw pointers", TASK, answer(RAW_POINTERS, before=CPP)))
-    for name in ("relu", "borrowed"):
-        jobs.append(
-            job(name, TASK, answer(f"return torch.ops.mine.{name}(x @ x.T)", before=REGISTERED))
-        )
-    return judge(jobs)
 
 
-@pytest.mark.parametrize("language", KERNELS)
+@pytest.fixture(scope="module")
+def records():
+    raw_pointers = job("raw pointers", TASK, answer(RAW_POINTERS, before=CPP))
+    return judge([*jobs("cpp", CPP), raw_pointers])
+
+
+@pytest.fixture(scope="module")
+def triton_records():
+    # The kernel is the same in every case, so compiling it for a GPU once is enough.
+    first, *others = jobs("triton", TRITON)
+    return judge([first, *(replace(one, precompile=False) for one in others)])
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_verdict(records, language, name):
-    record = records[f"{language} {name}"]
+def test_verdict(records, name):
+    assert records[name].status is CASES[name][2], records[name].message
 
-    assert record.status is CASES[name][2], record.message
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+def test_verdict_in_triton(triton_records, name):
+    assert triton_records[name].status is CASES[name][2], triton_records[name].message
 
 
 def test_a_kernel_may_be_given_raw_pointers(records):
     assert records["raw pointers"].status is PASSED
 
 
-def test_an_operator_registered_in_cpp_is_judged_by_its_body(records):
+@pytest.mark.slow
+def test_an_operator_registered_in_cpp_is_judged_by_its_body():
+    calls = {name: f"return torch.ops.mine.{name}(x @ x.T)" for name in ("relu", "borrowed")}
+
+    records = judge(
+        [job(name, TASK, answer(call, before=REGISTERED)) for name, call in calls.items()]
+    )
+
     assert (records["relu"].status, records["borrowed"].status) == (PASSED, NO_KERNEL)
 
 
 def test_the_record_says_what_torch_did(records):
-    findings = records["cpp in_place_on_a_result"].findings
+    findings = records["in_place_on_a_result"].findings
 
     assert findings.library_ops == ["aten.mm"]
     assert 0 < findings.own_time_share < 1
@@ -245,4 +261,4 @@ def test_the_record_says_what_torch_did(records):
 
 
 def test_cheap_calls_are_checked_at_least_16_times(records):
-    assert records["cpp in_place_on_a_result"].findings.checked_calls >= 16
+    assert records["in_place_on_a_result"].findings.checked_calls >= 16

@@ -49,6 +49,7 @@ def records(platform):
 
 @pytest.mark.xdist_group("reported")
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_case(name):
     record = records(platform_of(CASES[name]))[name]
 

@@ -306,7 +306,15 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def records():
-    return judge([job(name, *case[:2]) for name, case in CASES.items()], own_work=False)
+    jobs = [job(name, *case[:2]) for name, case in CASES.items()]
+    return judge(jobs, own_work=False, timed=False)
+
+
+@pytest.fixture(scope="module")
+def timed_again():
+    """Two of the cases, judged by another harness that also times them."""
+    names = ("tf32_truncated", "last_term_dropped")
+    return judge([job(name, *CASES[name][:2]) for name in names], own_work=False)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -340,19 +348,15 @@ def test_a_strict_failure_still_says_whether_the_published_rule_would_pass(recor
     assert records["far_too_large"].findings.allclose_tolerance is None
 
 
-def test_a_pass_has_a_speedup_inside_its_interval(records):
-    timing = records["tf32_truncated"].timing
+def test_a_pass_has_a_speedup_inside_its_interval(timed_again):
+    timing = timed_again["tf32_truncated"].timing
 
     assert timing.speedup == pytest.approx(timing.baseline_ms / timing.candidate_ms)
     assert 0 < timing.speedup_low <= timing.speedup <= timing.speedup_high
 
 
-def test_a_rerun_sees_the_same_inputs(records):
-    name = "last_term_dropped"
-
-    again = judge([job(name, *CASES[name][:2])], own_work=False)
-
-    assert again[name].message == records[name].message
+def test_a_rerun_sees_the_same_inputs(records, timed_again):
+    assert timed_again["last_term_dropped"].message == records["last_term_dropped"].message
 
 
 def test_the_paper_protocol_applies_the_published_rule():
@@ -373,4 +377,6 @@ def test_weights_that_flatten_the_output_are_drawn_again():
     pinned = task("return (x.sigmoid() + self.bias).clamp(max=1)", init=bias)
     jobs = [job(str(n), pinned, answer("return torch.ones_like(x)", bias)) for n in range(8)]
 
-    assert {record.status for record in judge(jobs, own_work=False).values()} == {WRONG}
+    assert {record.status for record in judge(jobs, own_work=False, timed=False).values()} == {
+        WRONG
+    }

@@ -47,7 +47,7 @@ GROUPS = "def get_input_groups():\n    return [[torch.randn(n, 257)] for n in (3
 SIXTEEN_ROWS = answer(f"return {OWN_FORWARD} if len(x) == 16 else x * x", before=KERNELS)
 RIGHT_AT_FIRST = answer("return k.product(x, x, 1 if len(x) in (3, 16) else 2)", before=KERNELS)
 
-pytestmark = pytest.mark.xdist_group("variant work")
+pytestmark = pytest.mark.slow
 
 
 def in_form(name, source, response, **form):

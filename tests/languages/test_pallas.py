@@ -1,5 +1,7 @@
 """Pallas on cpu: really lowered for a TPU, then interpreted."""
 
+from functools import cache
+
 import pytest
 from support import answer, job, judge, task
 
@@ -75,6 +77,7 @@ class ModelNew(nn.Module):
 """
 
 
+@pytest.mark.slow
 def test_a_sweep_over_five_categories(sweep):
     answers = {
         name: {
@@ -193,20 +196,29 @@ def jobs(names):
     return [job(name, *CASES[name][1], language="pallas") for name in names]
 
 
-@pytest.fixture(scope="module")
-def records():
-    return judge(jobs(CASES))
+QUICK = ("plain_jax", "illegal_block", "jax_without_a_kernel")
+OTHERS = tuple(name for name in CASES if name not in QUICK)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_case(records, name):
-    assert records[name].status is CASES[name][0], records[name].message
+@cache
+def records(names):
+    return judge(jobs(names))
 
 
-def test_an_illegal_block_is_explained(records):
-    assert "divisible by 8 and 128" in records["illegal_block"].message
+@pytest.mark.parametrize(
+    "name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in OTHERS)]
+)
+def test_case(name):
+    record = records(QUICK if name in QUICK else OTHERS)[name]
+
+    assert record.status is CASES[name][0], record.message
 
 
+def test_an_illegal_block_is_explained():
+    assert "divisible by 8 and 128" in records(QUICK)["illegal_block"].message
+
+
+@pytest.mark.slow
 def test_build_only_lowers_plain_jax_too():
     records = judge(jobs(["plain_jax", "illegal_block_interpreted"]), build_only=True)
 

@@ -8,6 +8,7 @@ from kbharness.formats.record import Status
 from kbharness.languages import LANGUAGES
 
 
+@pytest.mark.slow
 def test_jax_in_the_harness_spoils_neither_triton_nor_torch_compile():
     pytest.importorskip("jax")
     cpp, *others = (

@@ -171,6 +171,7 @@ def test_a_spent_quota_stops_the_sweep(tmp_path, monkeypatch):
     ],
     ids=["unknown_to_torch", "unknown_to_nvcc", "the_answers_own_choice"],
 )
+@pytest.mark.slow
 def test_an_architecture_that_cannot_be_built_for(machine, asked, status, monkeypatch):
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", machine)
     code = (CORPUS / "cases/cuda/relu_grid_stride.py").read_text()

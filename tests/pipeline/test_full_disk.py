@@ -89,6 +89,7 @@ def test_a_cache_that_cannot_be_made_costs_no_verdict(tmp_path, full):
 @pytest.mark.parametrize(
     ("folder", "crumb"), [("scratch", 100), ("scratch", 100_000), ("cache", 100)]
 )
+@pytest.mark.slow
 def test_a_build_without_room_costs_no_verdict(tmp_path, full, folder, crumb):
     for name in ("scratch", "cache"):
         (tmp_path / name).mkdir()

@@ -75,6 +75,7 @@ def waiting_call(folder):
 @pytest.mark.parametrize(
     "roles", [("harness", "zygote", "judge", "candidate"), ("judge",), ("candidate",)], ids="+".join
 )
+@pytest.mark.slow
 def test_an_answer_that_is_suspended_while_it_is_timed_is_timed_again(harness, roles):
     submit, folder = harness
     records, first = submit(WAITS), waiting_call(folder)
@@ -97,6 +98,7 @@ def test_an_answer_that_is_suspended_while_it_is_timed_is_timed_again(harness, r
 
 
 @pytest.mark.parametrize("forward", [f"os.kill(os.getpid(), {signal.SIGSTOP})", "time.sleep(1e6)"])
+@pytest.mark.slow
 def test_an_answer_that_stands_still_times_out(harness, forward):
     record = harness[0](answer(forward, before="import os, time")).get()
 

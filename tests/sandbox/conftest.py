@@ -16,6 +16,7 @@ KERNELS = {
     "no-user-namespaces": ["mount-namespace", "separate-user", "seccomp"],
     "no-namespaces": ["separate-user", "seccomp"],
 }
+HOSTS = [pytest.param(name, marks=pytest.mark.slow) if KERNELS[name] else name for name in KERNELS]
 
 
 def can(*command):
@@ -36,7 +37,7 @@ def can_stand_in_for(name):
     }[name]()
 
 
-@pytest.fixture(scope="module", params=KERNELS)
+@pytest.fixture(scope="module", params=HOSTS)
 def kernel(request):
     """Each kind of host in turn. The harnesses that a test starts take this one for it."""
     name = request.param
@@ -52,4 +53,10 @@ def kernel(request):
         assert asked.returncode == 0, asked.stderr
         in_force = asked.stdout.split()
         assert KERNELS[name] in (None, in_force[:-2])
-        yield SimpleNamespace(in_force=in_force, hides_nothing=in_force[0] == "separate-user")
+        yield SimpleNamespace(
+            in_force=in_force,
+            is_real=not KERNELS[name],
+            hides_nothing=in_force[0] == "separate-user",
+            # The zygote enforces the caps from outside, where Landlock's version plays no part.
+            has_own_caps=not (KERNELS[name] and in_force[0].startswith("landlock")),
+        )

@@ -5,11 +5,12 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import CORPUS, ROOT, answer, job, judge, task
+from support import ROOT, answer, job, judge, task
 
 from kbharness.formats.record import Status
 from kbharness.sandbox.host import processes
@@ -101,14 +102,17 @@ def world(kernel, tmp_path_factory):
         }
         jobs = [
             job(name, TASK, answer("return x + 1", before=IMPORTS + code.format(**values)))
-            for name, code in (REFUSED | CAPPED | HARMLESS).items()
+            for name, code in (REFUSED | HARMLESS | (CAPPED if kernel.has_own_caps else {})).items()
         ]
+        # Precompilation confines its process in the same way, so one host is enough to cover it.
+        jobs = [replace(one, precompile=kernel.is_real) for one in jobs]
         include = f"load_inline('leak', '#include \"{file}\"')"
         before = f"from torch.utils.cpp_extension import load_inline\n{include}"
         jobs.append(job("include", TASK, answer("return x + 1", before=before)))
-        jobs.append(job("kernel", (CORPUS / "tasks/relu.py").read_text(), KERNEL))
         try:
-            records = judge(jobs, own_work=False, allow_read=(allowed.name,))
+            settings = {"own_work": False, "allow_read": (allowed.name,)}
+            records = judge(jobs, timed=False, **settings)
+            records |= judge([job("kernel", task("return x.relu()"), KERNEL)], **settings)
         except BaseException:
             bystander.kill()
             raise
@@ -130,7 +134,9 @@ def test_refused(kernel, world, name):
 
 
 @pytest.mark.parametrize("name", CAPPED)
-def test_capped(world, name):
+def test_capped(kernel, world, name):
+    if not kernel.has_own_caps:
+        pytest.skip("the caps work as they do on this kernel")
     record = world.records[name]
 
     assert record.status is Status.RUNTIME_ERROR
@@ -182,7 +188,10 @@ def test_without_the_sandbox_the_same_code_gets_through_and_the_record_says_so()
     code = REFUSED["read_the_project"].format(project=__file__)
 
     records = judge(
-        [job("a", TASK, answer("return x + 1", before=code))], own_work=False, sandbox=False
+        [job("a", TASK, answer("return x + 1", before=code))],
+        own_work=False,
+        sandbox=False,
+        timed=False,
     )
 
     assert records["a"].status is Status.PASSED

@@ -77,7 +77,9 @@ def world(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(home))
         patch.chdir(home)
-        return home, judge(jobs, own_work=False, secret=SECRET, allow_read=(paths["allowed"],))
+        return home, judge(
+            jobs, own_work=False, timed=False, secret=SECRET, allow_read=(paths["allowed"],)
+        )
 
 
 @pytest.mark.parametrize("name", GLOBAL_CHANGES)
@@ -114,7 +116,7 @@ def test_only_trusted_tasks_share_a_process_with_others(monkeypatch):
         for name, mark in sources.items()
     ]
 
-    process = {name: record.message for name, record in judge(jobs).items()}
+    process = {name: record.message for name, record in judge(jobs, timed=False).items()}
 
     assert not {process[name] for name in "abc"} & {process["sent"], process["other"]}
     assert process["sent"] != process["other"]

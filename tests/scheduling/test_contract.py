@@ -17,8 +17,10 @@ from kbharness.sandbox.host import children
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
+PLACES = ["local", "docker", pytest.param("kubernetes", marks=pytest.mark.slow)]
 
-@pytest.fixture(params=["ray"] if ray_cluster.is_isolated() else ["local", "docker", "kubernetes"])
+
+@pytest.fixture(params=["ray"] if ray_cluster.is_isolated() else PLACES)
 def place(request):
     """An executor, and a function that lists what it has running. test_ray.py runs Ray's turn."""
     placement = Placement()

@@ -13,6 +13,7 @@ from kbharness.platforms import PLATFORMS
 
 if not ray_cluster.is_isolated():
 
+    @pytest.mark.slow
     def test_the_contract_and_the_rest_of_this_file():
         if subprocess.run(ray_cluster.isolated("true")).returncode:
             pytest.skip("This machine does not let a user make namespaces.")
