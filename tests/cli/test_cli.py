@@ -119,6 +119,7 @@ def test_a_mistake_gets_one_clear_message(tmp_path, arguments, environment, word
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_the_demo_gives_each_example_its_verdict(tmp_path):
     run = tmp_path / "demo"
 
@@ -152,7 +153,9 @@ def using(folder):
     return found
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "signal_number", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_a_stopped_sweep_leaves_nothing_behind_and_resumes(tmp_path, signal_number):
     run, scratch = tmp_path / "run", tmp_path / "scratch"
     scratch.mkdir()

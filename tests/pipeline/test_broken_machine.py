@@ -4,6 +4,7 @@ import os
 import queue
 import shutil
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,14 +12,14 @@ from pipeline.injection import QUICK_PREBUILD
 from support import SETTINGS, eventually, job
 
 from kbctl.diagnostics import conformance
-from kbctl.scheduling.executors import EXECUTORS, Workload
+from kbctl.scheduling.executors import EXECUTORS, Workload, local
 from kbctl.scheduling.queue import JobEvaluator, Retry
 from kbharness.build.fast.prebuilt import HIDDEN_NAMES, RUNTIME, ensure_prebuilt
 from kbharness.build.integrity import is_intact
 from kbharness.formats.record import Status
 from kbharness.languages import LANGUAGES
 
-pytestmark = pytest.mark.xdist_group("broken machine")
+pytestmark = pytest.mark.slow
 
 RIGHT = conformance.job(conformance.RIGHT, "cpu", LANGUAGES["cpp"])
 # As Spack's does, it runs a compiler from another prefix, and does not spell out which.
@@ -49,7 +50,8 @@ class Machine:
         patch.setenv("KBCTL_CACHE", str(self.cache))
         patch.setenv("TMPDIR", str(self.tmp))
         patch.setenv("PYTHONPATH", str(folder / "site"))
-        workload = Workload("cpu", ["cpp"], SETTINGS)
+        workload = Workload("cpu", ["cpp"], replace(SETTINGS, timed=False))
+        patch.setattr(local, "_side_by_side", lambda cores: 1)
         self.evaluator = JobEvaluator(EXECUTORS["local"], workload, Retry.NEVER)
 
     def submit(self, response):

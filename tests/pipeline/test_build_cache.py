@@ -67,7 +67,7 @@ def test_answers_that_share_a_name_get_their_own_builds_and_a_repeat_compiles_no
     answers = {"right": right, "wrong": right.replace("< 0.0f", "> 0.0f"), "broken": broken}
     jobs = [job(name, task, code) for name, code in answers.items()]
 
-    first, again = judge(jobs), judge(jobs)
+    first, again = judge(jobs, timed=False), judge(jobs, timed=False)
 
     statuses = [Status.PASSED, Status.WRONG_OUTPUT, Status.BUILD_FAILED]
     assert [first[name].status for name in answers] == statuses
@@ -76,6 +76,7 @@ def test_answers_that_share_a_name_get_their_own_builds_and_a_repeat_compiles_no
     assert again["broken"].message.startswith("line 9: expected")
 
 
+@pytest.mark.slow
 def test_a_repeated_sweep_compiles_no_triton():
     task = (CORPUS / "tasks" / "relu.py").read_text().replace("2047", "3")
     answers = {

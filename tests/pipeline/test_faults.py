@@ -106,7 +106,13 @@ def test_an_exception_is_shown_at_its_line(records):
 
 
 def test_a_reference_that_hangs_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(pool, "MAX_SILENCE_SECONDS", 5)
+    def handle(self, worker, kind, value, real=pool.Pool._handle):
+        # Until the trial begins, the harness may take as long as the machine needs.
+        if kind == "trial":
+            monkeypatch.setattr(pool, "MAX_SILENCE_SECONDS", 1)
+        return real(self, worker, kind, value)
+
+    monkeypatch.setattr(pool.Pool, "_handle", handle)
     monkeypatch.setattr("kbctl.scheduling.queue.MAX_ATTEMPTS", 1)
 
     records = judge([job("a", task("while True: pass"), RIGHT)])

@@ -50,6 +50,7 @@ def assert_stopped(ended, where):
     assert "Traceback" not in ended.stderr
 
 
+@pytest.mark.slow
 def test_a_sweep_gets_past_each_place_where_it_was_stopped(tmp_path, full):
     places = [
         ("run", 0, "run"),

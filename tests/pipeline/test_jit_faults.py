@@ -18,6 +18,7 @@ BROKEN_PTXAS = "import os\nos.environ['TRITON_PTXAS_PATH'] = {path!r}\n"
 PTXAS = '#!/bin/sh\n[ "$1" = --version ] && echo "release 12.8" || kill -9 $$\n'
 
 
+@pytest.mark.slow
 def test_a_broken_assembler_gives_no_verdict_and_leaves_none_behind(tmp_path, monkeypatch):
     (ptxas := tmp_path / "ptxas").write_text(PTXAS)
     ptxas.chmod(0o755)

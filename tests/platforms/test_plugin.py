@@ -28,7 +28,7 @@ def with_path(folder):
     return os.environ | {"PYTHONPATH": os.pathsep.join(path)}
 
 
-@pytest.mark.parametrize("protocol", ["strict", "paper"])
+@pytest.mark.parametrize("protocol", ["strict", pytest.param("paper", marks=pytest.mark.slow)])
 def test_a_sweep_uses_it(installed, sweep, protocol):
     right = (EXAMPLE / "responses/demo/toy/relu/0.txt").read_text()
     answers = {"relu": {"right": right, "wrong": right.replace("min=0", "min=0.5")}}
@@ -42,6 +42,7 @@ def test_a_sweep_uses_it(installed, sweep, protocol):
     assert records["relu", "wrong"]["status"] == "wrong_output"
 
 
+@pytest.mark.slow
 def test_the_guides_commands_work(installed, tmp_path):
     (tmp_path / "examples").symlink_to(EXAMPLE.parent)
     install, *commands = documented_commands("adding-a-platform.md")

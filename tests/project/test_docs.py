@@ -129,6 +129,7 @@ def test_improving_a_kernel(follow, tmp_path):
     assert "0.25f" in (tmp_path / "kernels/leaky_add.py").read_text()
 
 
+@pytest.mark.slow
 def test_tasks(follow):
     listing, source, audit = follow("tasks.md")
 
@@ -149,6 +150,7 @@ def test_reports(follow, tmp_path):
     assert [(tmp_path / line).is_file() for line in exported.splitlines()] == [True, True]
 
 
+@pytest.mark.slow
 def test_prompts(follow, tmp_path):
     with serving() as server:
         variables = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "", "NO_PROXY": "127.0.0.1"}
@@ -177,6 +179,7 @@ def test_formats_explains_every_field_of_a_record():
     assert [name for name in record if f"`{name}`" not in page] == []
 
 
+@pytest.mark.slow
 def test_the_python_example():
     (example,) = blocks("api.md", "python")
 
