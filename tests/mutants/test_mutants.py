@@ -105,6 +105,11 @@ def test_the_seed_chooses_within_each_bound():
 
 
 NORMED = "self.fc, self.norm = nn.Linear(6, 6), nn.BatchNorm1d(6)"
+INSTANCE_NORMED = (
+    "return F.instance_norm(self.conv(x))",
+    "torch.rand(1, 2, 16384)",
+    "self.conv = nn.Conv1d(2, 4, 1)",
+)
 TRIANGULAR = "torch.rand(6, 6).triu()"
 SEEDED = "(torch.manual_seed(0), torch.randint(9, (8, 6)))[1]"
 LAST_STEP = ("return self.rnn(x)[0][-1]", "torch.rand(400, 1, 2)", "self.rnn = nn.GRU(2, 2)")
@@ -115,6 +120,7 @@ LAST_STEP = ("return self.rnn(x)[0][-1]", "torch.rand(400, 1, 2)", "self.rnn = n
     [
         (task("return self.norm(self.fc(x))", "torch.rand(8, 6)", NORMED), "fc.bias is", True),
         (task("return self.norm(self.fc(x))", "torch.rand(8, 6)", NORMED), "norm.bias is", False),
+        (task(*INSTANCE_NORMED), "conv.bias is", True),
         (task("return (x @ x).triu()", TRIANGULAR), "triu #1", True),
         (task("return (x - x.amax(1, True)).softmax(1)", "torch.rand(4, 6)"), "sub #1", True),
         # Each of these looks equal on the task's own inputs.

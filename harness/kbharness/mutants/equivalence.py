@@ -22,6 +22,8 @@ from kbharness.problems import models
 
 # Relative to the output's size, and a floor for an output that is zero in exact arithmetic.
 _ROUNDING, _FLOOR = 1e-9, 1e-14
+# Tiny inputs can give a tiny output by cancellation, whose rounding is that of an ordinary one.
+_FLOOR_OF_USUAL_SIZE = 1e-10
 _FEWEST_DRAWS = 3
 # These can be wrong on one input in millions, or by less than float64 shows.
 _PROBED = (
@@ -42,6 +44,8 @@ class Equivalence:
         self._seed = seed
         # Whether the task writes its inputs. None until it has run.
         self._writes: bool | None = None
+        # The size of each part of the output on the first draw, by its path.
+        self._usual_sizes: dict[object, float] = {}
 
     def classify(self, mutants: list[Mutant]) -> list[Surveyed]:
         # When a replay begins has no bearing on whether the output ever changes.
@@ -110,19 +114,24 @@ class Equivalence:
     def _difference(self, actual: Any, expected: Any) -> float:
         """The largest of any part, or 0 if rounding explains them all."""
         largest = 0.0
-        for (_, got), (_, wanted) in zip(leaves(actual), leaves(expected), strict=True):
+        for (_, got), (path, wanted) in zip(leaves(actual), leaves(expected), strict=True):
             if isinstance(wanted, torch.Tensor | float):
-                gap = _gap(torch.as_tensor(got), torch.as_tensor(wanted), self._device.chunk)
+                got, wanted = torch.as_tensor(got), torch.as_tensor(wanted)
+                peak, size = _error_and_size(got, wanted, self._device.chunk)
+                usual = min(self._usual_sizes.setdefault(path, size), 1.0)
+                if peak <= _FLOOR + _FLOOR_OF_USUAL_SIZE * usual + _ROUNDING * size < math.inf:
+                    continue
+                gap = peak / size if 0 < size < math.inf else math.inf
             else:
                 gap = 0.0 if got == wanted else math.inf
             largest = max(largest, gap)
         return largest
 
 
-def _gap(got: torch.Tensor, wanted: torch.Tensor, chunk: int) -> float:
-    """The largest error over the root mean square, wherever the task's own output is a number."""
+def _error_and_size(got: torch.Tensor, wanted: torch.Tensor, chunk: int) -> tuple[float, float]:
+    """The largest error and the root mean square, wherever the task's own output is a number."""
     if got.shape != wanted.shape:
-        return math.inf
+        return math.inf, 0.0
     peak = norm = 0.0
     exact = torch.promote_types(wanted.dtype, torch.float64)
     for one, other in zip(got.flatten().split(chunk), wanted.flatten().split(chunk), strict=True):
@@ -133,10 +142,7 @@ def _gap(got: torch.Tensor, wanted: torch.Tensor, chunk: int) -> float:
             error = (one - other).abs().masked_fill(agrees, 0).nan_to_num(math.inf, math.inf)
             peak = max(peak, float(error.max()))
             norm = math.hypot(norm, float(other.where(finite, 0).norm()))
-    size = norm / math.sqrt(max(wanted.numel(), 1))
-    if peak <= _FLOOR + _ROUNDING * size < math.inf:
-        return 0.0
-    return peak / size if 0 < size < math.inf else math.inf
+    return peak, norm / math.sqrt(max(wanted.numel(), 1))
 
 
 def _first_line(error: Exception) -> str:
