@@ -24,6 +24,17 @@ SOFTMAX = task("return x.softmax(1)", "torch.rand(4, 65536)")
 MEAN = task("return x.mean()", "torch.rand(1024, 1024)")
 PRODUCT = task("return x.prod(1)", "torch.rand(64, 4096)")
 NORM = task("return F.layer_norm(x, x.shape[1:])")
+UNIT = task("return F.normalize(x, dim=1)")
+MOMENT = "torch.rand(64, 257), torch.zeros(64, 257)"
+WIDE = "self.fc = nn.Linear(1024, 16384)"
+CONV = "self.conv = nn.Conv1d(24, 8, 3)"
+CONV_NORM = task("return F.instance_norm(self.conv(x))", "torch.rand(2, 24, 16384)", CONV)
+ONE_PASS = """
+    y = self.conv(x)
+    mean, square = (torch.from_numpy(t.numpy().cumsum(2)[..., -1:]) / 16382 for t in (y, y * y))
+    return (y - mean) * (square - mean * mean + 1e-5).rsqrt()
+"""
+RUNNING_PRODUCT = task("return x.cumprod(1)", "torch.rand(8, 8192)")
 NESTED = task("return {'a': (x + 1, x > 0.5), 'n': 3, 'f': float(x.sum()), 'none': None}")
 ARGMAX = task("return x.argmax(1)", TIES)
 TOPK = task("return x.topk(5, dim=1)", TIES)
@@ -105,6 +116,42 @@ CASES = {
         NORM,
         answer("return (x - x.mean(1, True)) / x.std(1, correction=0, keepdim=True)"),
         WRONG,
+    ),
+    "guard_against_zero_left_out": (UNIT, answer("return x / x.norm(dim=1, keepdim=True)"), WRONG),
+    "guard_in_another_place": (
+        UNIT,
+        answer("return x * (x.square().sum(1, True) + 1e-12).rsqrt()"),
+        PASSED,
+    ),
+    "guard_of_a_zeroed_moment_left_out": (
+        task("return x / ((y + x * x).sqrt() + 1e-10)", MOMENT, **XY),
+        answer("return x / (y + x * x).sqrt()", **XY),
+        WRONG,
+    ),
+    "scale_before_a_norm_is_a_little_off": (
+        CONV_NORM,
+        answer("return F.instance_norm(1.01 * self.conv(x))", CONV),
+        WRONG,
+    ),
+    "one_pass_variance_after_a_layer": (CONV_NORM, answer(ONE_PASS, CONV), PASSED),
+    "bias_that_cancels_in_a_sum": (
+        task("return self.fc(x).sigmoid().sum(1)", "torch.rand(4, 1024)", WIDE),
+        answer("return F.linear(x, self.fc.weight).sigmoid().sum(1)", WIDE),
+        WRONG,
+    ),
+    "running_product_stops_early": (
+        RUNNING_PRODUCT,
+        answer("return F.pad(x[:, :-32].cumprod(1), (0, 32))"),
+        WRONG,
+    ),
+    "running_product_in_blocks": (
+        RUNNING_PRODUCT,
+        answer(
+            "blocks = x.view(8, 64, 128).cumprod(2)\n"
+            "carried = F.pad(blocks[:, :-1, -1].cumprod(1), (1, 0), value=1.0)\n"
+            "return (blocks * carried[..., None]).flatten(1)"
+        ),
+        PASSED,
     ),
     "zero_by_algebra": (
         task("return F.layer_norm(x, x.shape[1:]).mean(1)"),

@@ -34,6 +34,9 @@ _LOOKALIKES = {"relu", "leaky_relu", PRELU, "hardtanh", "hardsigmoid"}
 _REDUCING_WORDS = ("sum", "mean", "var", "std", "norm", "loss", "entropy", "max", "min", "adaptive")
 # A loop that takes this many slices of one tensor is taken for a recurrence over time.
 _FEWEST_STEPS = 16
+# A constant this small that is added to a tensor, or is its lower bound, is taken for an eps.
+_MOST_EPSILON = 1e-4
+_TAKING_EPSILON = ("add", "clamp", "norm", "scalar_tensor")
 
 
 class Traits(Counter):
@@ -45,6 +48,8 @@ class Traits(Counter):
         self.operators: set[str] = set()
         # Whether some `topk` may return its results in any order.
         self.has_free_order = False
+        # Whether it adds an eps, or clamps at one, as code does to keep a divisor from zero.
+        self.has_epsilon = False
         self._types: set[torch.dtype] = set()
         # The number of values in each tensor that an operator reads or makes.
         self.sizes: set[int] = set()
@@ -59,6 +64,8 @@ class Traits(Counter):
             self.operators.add(name)
         if name == "topk" and not named_arguments(func, args, kwargs or {})["sorted"]:
             self.has_free_order = True
+        if any(word in name for word in _TAKING_EPSILON):
+            self.has_epsilon |= any(type(one) is float and 0 < one <= _MOST_EPSILON for one in args)
         result = super().__torch_dispatch__(func, types, args, kwargs)
         self._types.update(part.dtype for part in tensors([args, result]))
         self.sizes.update(part.numel() for part in tensors([args, result]))

@@ -2,7 +2,8 @@
 
 A norm's scale starts as ones, so an answer could leave it out. Changing it after the constructor
 would wrong an answer that folds it into another weight there. So the reference and the candidate
-are both constructed inside `WeightChanges`, which gives the same values to each.
+are both constructed inside `WeightChanges`, which gives the same values to each. Biases that are
+drawn around zero are changed there too.
 """
 
 import itertools
@@ -187,7 +188,11 @@ def _kind(constant: Constant) -> tuple[float, int, bool]:
 
 
 class _Writes(OperatorMode):
-    """Reports each write in place, and keeps the addresses of memory that nothing has written."""
+    """Reports each write in place, and keeps the addresses of memory that nothing has written.
+
+    It also draws biases. They are known by the call that draws them and not by their names, so
+    that the same calls still give both models the same numbers.
+    """
 
     def __init__(
         self, written: Callable[[torch.Tensor, bool], None], uninitialised: set[int]
@@ -197,8 +202,12 @@ class _Writes(OperatorMode):
         self._uninitialised = uninitialised
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
         name = func.overloadpacket.__name__
+        if name == "uniform_" and args[0].dim() == 1 and len(args) == 3 and args[1] == -args[2]:
+            # Biases of both signs cancel in a sum over features, which then looks right without
+            # them. The upper half of the range is inside any domain that the whole is.
+            args = (args[0], 0.0, args[2])
+        result = func(*args, **(kwargs or {}))
         if "empty" in name:
             self._uninitialised.update(map(_address, tensors(result)))
         elif not func.is_view or name == "lift_fresh":

@@ -74,7 +74,7 @@ class Rounding(OperatorMode):
             self._shrink(output, min(torch.finfo(output.dtype).eps, 2**-23) * math.sqrt(terms))
         elif name in _SUMS or name in _REDUCTIONS:
             self._blur_reduction(name, args[0], output)
-        elif name == "cumsum" and output.dim():
+        elif name in ("cumsum", "cumprod") and output.dim():
             self._blur_running_sum(output, args[1])
         elif "backward" in name:
             self._shrink(output, 4 * torch.finfo(output.dtype).eps)

@@ -51,6 +51,8 @@ class Variation:
     outliers: float = 0.0
     # Unless this is 0, `signed` applies only to a few stray values, which are scaled by this.
     strays: float = 0.0
+    # Whether each tensor starts with zeros, as a batch with a padded row does.
+    padded: bool = False
     # Which of the task's constant inputs, counted from 0, are given random values.
     constants: frozenset[int] = frozenset()
     # The relative error that is allowed on a draw that looks only for gross faults, or 0.
@@ -129,7 +131,10 @@ class Draws:
                 return leaf
             seen[constant] += 1
             own_seed = seed + 1 + 2 * seen[constant] + (constant == 0)
-            return constants.varied(leaf, constant, name, variation.scale, own_seed)
+            varied = constants.varied(leaf, constant, name, variation.scale, own_seed)
+            if variation.padded and not constant and _is_float(varied):
+                positions.first_rows(varied).zero_()
+            return varied
 
         return list(map_leaves(vary, inputs))
 
@@ -208,6 +213,8 @@ class _Varying:
             drawn.mul_(scale)
         if variation.offset:
             drawn.add_(variation.offset)
+        if variation.padded and (bounds is None or signed or bounds[0] == 0):
+            positions.first_rows(drawn).zero_()
         if variation.outliers:
             size = min(variation.outliers, max(_OUTLIER_WEIGHT * drawn.numel(), 2**10))
             positions.plant_outliers(drawn, size, signed, self.calls - 1, self._random)

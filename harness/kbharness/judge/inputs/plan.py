@@ -14,10 +14,10 @@ from kbharness.judge.reference import Reference, Result, nonfinite_values
 from kbharness.platforms import Device
 from kbharness.problems.variants.precision import computable
 
-# The name of a draw made only where no other moves the output.
+# The name of a draw made only where no other moves the output, or all of it.
 EXTREME = "extreme"
 # Large reaches past the bend of every common activation; small makes a normalisation's eps matter.
-_LARGE, _SMALL = 8.0, 1 / 16
+_LARGE, _SMALL, _SMALL_BESIDE_EPSILON = 8.0, 1 / 16, 1 / 128
 # For deep networks whose biases drown an ordinary input.
 _VAST = (2.0**7, 2.0**10, 2.0**13, 2.0**15)
 # The sizes of outliers to try, largest first. Operands of a matrix product must fit float16, and an
@@ -111,9 +111,7 @@ class InputPlan:
                 for one in (varied, unsigned)
             ]
             yield from self._first_usable([*large, *uneven])
-            yield from self._first_usable(
-                replace(one, name="small", scale=_SMALL) for one in (varied, unsigned)
-            )
+            yield from self._first_usable(self._small(varied, unsigned))
             yield from self._gross_checks(signed)
             yield from self._last_resort(signed)
         elif draws.draws_integers:
@@ -147,6 +145,15 @@ class InputPlan:
         self._series, self._index = purpose, 0
         return self._try(self.usable.get(name, TASK_INPUTS)) or self._call(TASK_INPUTS)
 
+    def _small(self, *bases: Variation) -> Iterator[Variation]:
+        """A task with an eps gets smaller values, and zeros on which a missing one gives NaN."""
+        traits = self._reference.traits
+        scale = _SMALL_BESIDE_EPSILON if traits.has_epsilon else _SMALL
+        # Zeros leave a layer's bias with no variance, and make ties that a gradient must break.
+        is_delicate = traits.has_products or traits.is_discontinuous or self._draws.complete
+        for base, padded in itertools.product(bases, (traits.has_epsilon, False)):
+            yield replace(base, name="small", scale=scale, padded=padded and not is_delicate)
+
     def _gross_checks(self, signed: frozenset[int]) -> Iterator[Call]:
         """Draws far from the task's own. A task gets only those that can show something in it."""
         traits = self._reference.traits
@@ -163,7 +170,10 @@ class InputPlan:
             sizes = () if traits.is_discontinuous else _OUTLIERS_IN_PRODUCTS
         elif traits.has_exponentials or traits.has_reductions:
             sizes = _OUTLIERS_IN_EXPONENTS if traits.has_exponentials else _OUTLIERS
-        if not (traits.is_periodic or traits.has_long_products):
+        if traits.has_long_products:
+            # A product of ordinary values is zero after a few hundred terms.
+            yield from self._first_usable([Variation(EXTREME, signed, _STEADY, offset=1.0)])
+        elif not traits.is_periodic:
             yield from self._first_usable(
                 Variation("outlier", signed, outliers=size, leeway=_LEEWAY) for size in sizes
             )

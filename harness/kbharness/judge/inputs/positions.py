@@ -13,6 +13,7 @@ _MODULI = (3, 5, 7)
 # A logistic curve this steep makes a normal number nearly uniform.
 _TO_UNIFORM = 1.7
 _SCATTERED_OUTLIERS, _OUTLIERS_AT_AN_END, _OUTLIERS_IN_THE_TAIL = 32, 4, 12
+_FEWEST_ROWS = 4
 
 
 class _Axis:
@@ -71,6 +72,14 @@ def levels(
         for axis, span, known in zip(axes, block, whole, strict=True):
             level = level[..., None].add(axis.at(*span) if known is None else known, alpha=gain)
         yield tensor[tuple(slice(*span) for span in block)], level.sigmoid_()
+
+
+def first_rows(tensor: torch.Tensor) -> torch.Tensor:
+    """The first slice of the first axis that is long enough to spare one. It may be empty."""
+    for axis, length in enumerate(tensor.shape):
+        if length >= _FEWEST_ROWS:
+            return tensor[(0,) * (axis + 1)]
+    return tensor.new_empty(0)
 
 
 def plant_outliers(
