@@ -106,7 +106,6 @@ def test_a_stream_without_end_is_over_the_limit():
     [
         (f"m/cpp/relu/{'9' * 23}.md", "", "utf-8", "sample number has over 9 digits"),
         ("settings.json", '{"top_p": 1, "Top-P": 0.5}', "utf-8", "top_p is set twice"),
-        ("m/cpp/relu/1.md", "答案", "gbk", r"1\.md is not UTF-8"),
         (f"{GBK_NAME}/cpp/relu/0.md", "", "utf-8", "name of .* is not UTF-8"),
         ("settings.json", '{"size": "Full"}', "utf-8", "small, medium, full, not 'Full'"),
         ("settings.json", '{"sizes": {"cpp": 3}}', "utf-8", "small, medium, full, not 3"),

@@ -8,9 +8,9 @@ import torch
 from support import job, judge, kbctl
 
 from kbctl.planning import catalog
+from kbctl.planning.answer_files import read_answer
 from kbctl.planning.language_detection import marked_language
 from kbctl.planning.plan import SweepSelection, plan_sweep
-from kbctl.planning.solutions import read_answer
 from kbharness.errors import UserError
 from kbharness.formats.response import extract
 from kbharness.problems.task import Task

@@ -1,6 +1,7 @@
 """Takes over torch's `load_inline` and `load`, so that the harness builds and we only load."""
 
 import os
+import shlex
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import Any
 
 from kbharness.build.compiler import load_library
 from kbharness.build.extension import Extension
+from kbharness.candidate.source_files import SourceFiles
 from kbharness.compat.extensions import take_over_builds
-from kbharness.compat.inline import record_inline_sources
 from kbharness.formats.messages.build import Build, BuildResult, Loading
 from kbharness.languages import Runtime, Session
 from kbharness.sandbox.channel import Channel
 
-_HEADER_SUFFIXES = (".h", ".hpp", ".cuh", ".inl")
+_FLAG_KINDS = ("cflags", "cuda_cflags", "sycl_cflags")
 
 
 class BuildError(RuntimeError):
@@ -25,20 +26,20 @@ class BuildError(RuntimeError):
 class Extensions:
     """Once constructed, it serves every call of `load_inline` or `load` in this process."""
 
-    def __init__(self, channel: Channel, language: Runtime, session: Session) -> None:
+    def __init__(
+        self, channel: Channel, language: Runtime, session: Session, files: SourceFiles
+    ) -> None:
         self._channel = channel
         self._language = language
         self._session = session
         self._loaded: dict[str, ModuleType | str] = {}
         # The harness has chosen the architecture. Only the answer's own choice overrules that.
         os.environ.pop("TORCH_CUDA_ARCH_LIST", None)
-        # Temporary files can be damaged, so what is still in memory is not read back from them.
-        self._inline_sources = record_inline_sources()
+        self._files = files
         take_over_builds(self._build)
 
     def _build(self, arguments: Mapping[str, Any]) -> ModuleType | str:
-        extension = self._language.instrument(_extension(arguments, self._inline_sources))
-        self._inline_sources.clear()
+        extension = self._language.instrument(_extension(arguments, self._files))
         # A call inside forward repeats, and torch too builds only once.
         key = repr(extension)
         if key not in self._loaded:
@@ -68,34 +69,41 @@ def request_build(channel: Channel, extension: Extension) -> BuildResult:
     return built
 
 
-def _extension(given: Mapping[str, Any], inline: Mapping[Path, str]) -> Extension:
+def _extension(given: Mapping[str, Any], files: SourceFiles) -> Extension:
     sources = [Path(source) for source in given["sources"]]
-    includes = [Path(folder).absolute() for folder in given["extra_include_paths"] or []]
-    # The compiler has a folder of its own, so headers that the candidate wrote travel with it.
-    own = [folder for folder in includes if folder.is_relative_to(tempfile.gettempdir())]
-    headers = [
-        path
-        for folder in [*own, *(source.parent for source in sources)]
-        for path in sorted(folder.glob("*"))
-        if path.suffix in _HEADER_SUFFIXES
+    includes = [os.path.realpath(folder) for folder in given["extra_include_paths"] or []]
+    flags = {kind: _flags(given[f"extra_{kind}"]) for kind in _FLAG_KINDS}
+    includes += [
+        flag[2:] for some in flags.values() for flag in some if _names_own_folder(flag, files)
     ]
+    own = [Path(folder).resolve() for folder in includes if files.owns(folder)]
+    # These are relative to the compiler's folder, whereas torch makes include paths absolute.
+    searched = [shlex.quote(f"-I./{name}") for name in dict.fromkeys(map(files.name_of, own))]
+    kept = {
+        kind: [flag for flag in some if not _names_own_folder(flag, files)]
+        for kind, some in flags.items()
+    }
     with_cuda = given["with_cuda"]
     if with_cuda is None:
         with_cuda = any(source.suffix in (".cu", ".cuh") for source in sources)
     with_sycl = given["with_sycl"] or any(source.suffix == ".sycl" for source in sources)
     return Extension(
         name=str(given["name"]),
-        files={path.name: inline.get(path) or path.read_text() for path in [*sources, *headers]},
-        cflags=_flags(given["extra_cflags"]),
-        cuda_cflags=_flags(given["extra_cuda_cflags"]),
-        sycl_cflags=_flags(given["extra_sycl_cflags"]),
+        files=files.collect(sources, own),
+        cflags=kept["cflags"] + searched,
+        cuda_cflags=kept["cuda_cflags"] + searched,
+        sycl_cflags=kept["sycl_cflags"],
         ldflags=_flags(given["extra_ldflags"]),
-        include_paths=["." if folder in own else str(folder) for folder in includes],
+        include_paths=[folder for folder in includes if not files.owns(folder)],
         with_cuda=bool(with_cuda),
         with_sycl=bool(with_sycl),
         is_python_module=bool(given["is_python_module"]),
         cuda_arch_list=os.environ.get("TORCH_CUDA_ARCH_LIST", ""),
     )
+
+
+def _names_own_folder(flag: str, files: SourceFiles) -> bool:
+    return flag.startswith("-I") and " -" not in flag and len(flag) > 2 and files.owns(flag[2:])
 
 
 def _flags(values: Any) -> list[str]:

@@ -3,10 +3,12 @@
 import traceback
 from pathlib import Path
 from subprocess import SubprocessError
+from tempfile import gettempdir
 
 from kbharness.build.diagnostics import at_line
 from kbharness.candidate.extensions import BuildError
 from kbharness.formats.messages.candidate import Failure, FailureKind
+from kbharness.formats.response.sources import Sources
 from kbharness.languages.base import CANDIDATE_FILE, CodeRejected, Runtime
 from kbharness.sandbox.packing import Unpackable
 
@@ -61,10 +63,10 @@ def _placed(error: BaseException, frames: traceback.StackSummary, code: str) -> 
         # The compiler's own error says more, and its frames reach into the kernel.
         error = error.__cause__
         frames += traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if Path(frame.filename).name == CANDIDATE_FILE]
+    lines = [at for frame in frames if (at := _own_line(code, frame.filename, frame.lineno))]
     text = str(error).strip()
     if isinstance(error, SyntaxError):
-        lines, text = [error.lineno], error.msg
+        lines, text = [_own_line(code, error.filename, error.lineno) or 0], error.msg
     elif kernel_line := _kernel_line(error, code):
         root = _causes(error)[-1]
         lines, text = [kernel_line], str(getattr(root, "error_message", None) or root).strip()
@@ -72,6 +74,13 @@ def _placed(error: BaseException, frames: traceback.StackSummary, code: str) -> 
     text = text.partition("\nSearch for `")[0].partition("\nCUDA kernel errors might")[0]
     text = f"{type(error).__name__}: {text[:_MAX_CHARACTERS]}"
     return at_line(code, lines[-1], text) if lines and lines[-1] else text
+
+
+def _own_line(code: str, file: str | None, line: int | None) -> int | None:
+    """The line in the answer's listing, if the file is one of the answer's."""
+    path = Path(file or "").resolve()
+    is_own = path.name == CANDIDATE_FILE or path.is_relative_to(Path(gettempdir()).resolve())
+    return Sources.of(code).line_of(str(path), line) if is_own and line else None
 
 
 def _kernel_line(error: BaseException, code: str) -> int | None:

@@ -1,13 +1,12 @@
 """The candidate process: does what the judge asks, one request at a time."""
 
-import io
-import linecache
 import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import assert_never
@@ -19,6 +18,7 @@ from kbharness.candidate import failures
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.candidate.caller import Caller
 from kbharness.candidate.extensions import Extensions, request_build
+from kbharness.candidate.source_files import SourceFiles
 from kbharness.candidate.tampering import Seal
 from kbharness.compat.tensors import map_tensors
 from kbharness.formats.messages import Done, Garbled, Message
@@ -26,6 +26,7 @@ from kbharness.formats.messages import candidate as messages
 from kbharness.formats.messages.candidate import CandidateRequest, Failure, FailureKind
 from kbharness.formats.messages.process import Spawn
 from kbharness.formats.response import ENTRY
+from kbharness.formats.response.sources import Sources
 from kbharness.languages import LANGUAGES, Session
 from kbharness.platforms import PLATFORMS, Device
 from kbharness.platforms.hosted import HostedPlatform
@@ -92,7 +93,8 @@ class Runner:
         )
         self._last_progress = 0.0
         self._language.install(self._session)
-        Extensions(channel, self._language, self._session)
+        self._files = SourceFiles(scratch)
+        Extensions(channel, self._language, self._session, self._files)
         # Without a device, a hosted platform has not imported the package that has its clocks.
         platform = PLATFORMS[set_up.platform]
         self._seal = Seal(
@@ -191,16 +193,12 @@ class Runner:
         sys.modules["candidate"], names = self._module, vars(self._module)
         names.update(self._task.names)
         self._code = request.code
-        path, self._code = self._language.unpack(self._session, request.code, names)
-        # Triton reads a kernel's source from its file. A link to one of the user's may be there.
-        if path.is_symlink():
-            path.unlink()
-        path.write_text(self._code, encoding="utf-8")
-        self._module.__file__ = str(path.absolute())
-        # Without a time of change, this copy is used whatever becomes of the file.
-        lines = io.StringIO(self._code, newline=None).readlines()
-        linecache.cache[self._module.__file__] = (len(self._code), None, lines, path.name)
-        compiled = compile(self._code, self._module.__file__, "exec", dont_inherit=True)
+        sources = Sources.of(request.code)
+        path, code = self._language.unpack(self._session, sources.main, names)
+        sources = replace(sources, main=code)
+        self._code = sources.listing
+        self._module.__file__ = self._files.write(sources, path, self._module)
+        compiled = compile(code, self._module.__file__, "exec", dont_inherit=True)
         if self._session.rehearsal and self._language.imports_need_device:
             return messages.Loaded(defined=True)
         exec(compiled, names)

@@ -20,6 +20,7 @@ from kbharness.formats.messages.candidate import LoadTask, Ready, SetUp
 from kbharness.formats.messages.judge import BuildLedger, JudgeCandidate, Judgement
 from kbharness.formats.record import Findings, Record, Status
 from kbharness.formats.response import ENTRY, extract
+from kbharness.formats.response.sources import Sources
 from kbharness.formats.verdict import GARBLED, Crash, MissingToolchain, Ruling, Verdict
 from kbharness.judge import faults
 from kbharness.judge.link.conversation import Conversation
@@ -117,7 +118,8 @@ class Case:
     def _code(self) -> str | None:
         code, alias = self._language.extract(self.job.response), self.job.answer_class
         if code is None and alias and (code := extract(self.job.response, alias)):
-            code += f"\n{ENTRY} = {alias}\n"
+            sources = Sources.of(code)
+            code = replace(sources, main=f"{sources.main}\n{ENTRY} = {alias}\n").listing
         return code
 
     def _settled(self, stage: Callable[[], Judgement], on_device: bool) -> Judgement:

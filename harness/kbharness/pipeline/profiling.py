@@ -106,7 +106,7 @@ class Profiling:
         self, child: Child, profiler: Profiler, scratch: Path, sources: dict[str, str]
     ) -> None:
         def build(extension: Extension, seconds_left: float) -> BuildResult:
-            sources.update(extension.files)
+            sources.update({Path(path).name: text for path, text in extension.files.items()})
             flags = [*extension.cuda_cflags, *profiler.device_flags]
             return self.build(replace(extension, cuda_cflags=flags), seconds_left)
 

@@ -3,16 +3,20 @@
 import os
 import re
 from collections import Counter
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote
 
+from kbctl.planning.answer_files import is_whole, read_answer, solution_at
+from kbctl.planning.language_detection import canonical_name
 from kbctl.planning.response import ANSWER_SUFFIXES, AWAITED, Problem, Response, counting_number
-from kbctl.planning.solutions import is_whole, solution_at
 from kbctl.planning.stated import SETTINGS_FILE, stated_settings
 from kbharness.common.folders import require_folder, require_utf8_name, visible_files
 from kbharness.errors import UserError
 from kbharness.formats.key import Key
+from kbharness.languages import LANGUAGES
 
 # An editor may add a second suffix, or change the case of the first.
 _SUFFIXES = r"(?:\.(?:txt|md|markdown|py))+"
@@ -38,6 +42,7 @@ _EXPECTED = (
     "Expected <model>/<language>/<task>/<sample>.txt, level_<L>/problem_<P>.py, KernelBench's "
     "level_<L>_problem_<P>_sample_<S>_kernel.py, MultiKernelBench's "
     "<language>/<strategy>/<temperature>-<top_p>/<model>/run<n>/<task>.txt, "
+    "a folder of source files in place of any such file, "
     "the JSON of solutions, or a JSON-lines file in place of the folder."
 )
 
@@ -78,13 +83,26 @@ def read_folder(folder: Path) -> tuple[list[Response], list[Path]]:
     root, settings = Path(os.path.abspath(folder)), stated_settings(folder)
     found, others = list[Response](), list[Path]()
     samples: Counter[tuple[str, str]] = Counter()
-    for path, relative in visible_files(root):
-        response = (
+    # The files and folders that have been read as parts of some answer.
+    parts: set[Path] = set()
+
+    def at(path: Path, relative: str) -> Response | None:
+        return (
             _multikernelbench(path)
             or _kernelbench(path, root)
             or _ours(path, relative, root, settings)
-            or _solution(path, root, samples)
         )
+
+    for path, relative in visible_files(root):
+        response = at(path, relative)
+        # What looks like a deeper layout may be a file such as 0/kernels/relu/1.py.
+        if not (response and _is_in_known_language(response)):
+            if parts and not parts.isdisjoint(path.parents):
+                continue
+            if whole := _folder_around(path, relative, at):
+                parts.add(whole.path)
+                response = whole
+        response = response or _solution(path, root, samples, parts)
         if response is None:
             if relative.lower() != SETTINGS_FILE:
                 others.append(path)
@@ -92,6 +110,7 @@ def read_folder(folder: Path) -> tuple[list[Response], list[Path]]:
         elif not (response.is_awaited and _answer_to(response)):
             require_utf8_name(response.relative, response.path)
             found.append(response)
+    others = [path for path in others if parts.isdisjoint([path, *path.parents])]
     if not found:
         # The deepest file is the likeliest to be an answer.
         example = max(others, key=lambda path: len(path.parts), default=None)
@@ -127,15 +146,50 @@ def _ours(path: Path, relative: str, root: Path, settings: dict[str, Any]) -> Re
     )
 
 
-def _solution(path: Path, root: Path, samples: Counter[tuple[str, str]]) -> Response | None:
+def _folder_around(
+    path: Path, relative: str, at: Callable[[Path, str], Response | None]
+) -> Response | None:
+    """The answer that a folder above this file is, if a response's file could have its name."""
+    if path.suffix not in (".py", ".json"):
+        return None
+    for depth, inner in reversed(list(enumerate(PurePosixPath(relative).parents[:-1]))):
+        folder = path.parents[depth]
+        response = at(folder.with_name(f"{folder.name}.txt"), f"{inner}.txt")
+        if response and _is_in_known_language(response):
+            is_code = path.suffix == ".py" or solution_at(path)
+            # Beside a response of the same name, it holds somebody's work on that one.
+            is_answer = is_code and not _answer_to(response)
+            return _with_content(replace(response, path=folder)) if is_answer else None
+    return None
+
+
+def _is_in_known_language(response: Response) -> bool:
+    return not response.language or canonical_name(response.language) in LANGUAGES
+
+
+def _solution(
+    path: Path, root: Path, samples: Counter[tuple[str, str]], parts: set[Path]
+) -> Response | None:
     """An author's solutions to one problem are its samples, in the order of their paths."""
     if not (solution := solution_at(path)):
         return None
-    if not (solution.definition and is_whole(solution)):
-        raise UserError(f"{path} must name its definition and hold the content of each source.")
+    if not solution.definition:
+        raise UserError(f"{path} must name its definition.")
     model, task = solution.author or root.name, solution.definition
     samples[model, task] += 1
-    return Response(path=path, relative="", model=model, task=task, sample=samples[model, task] - 1)
+    parts.update(path.parent / source.path for source in solution.sources)
+    found = Response(
+        path=path, relative="", model=model, task=task, sample=samples[model, task] - 1
+    )
+    return found if is_whole(solution) else _with_content(found)
+
+
+def _with_content(response: Response) -> Response:
+    """An answer of several files is kept in a run as one text."""
+    try:
+        return replace(response, content=read_answer(response.path).encode())
+    except UserError as error:
+        return replace(response, content=b"", fault=str(error))
 
 
 def _answer_to(awaited: Response) -> Response | None:

@@ -1,6 +1,7 @@
 """Matches responses with tasks, languages and platforms: the candidates of a sweep."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -33,13 +34,16 @@ class Candidate:
 
     key: Key
     response: Response
-    # Empty while the answer is awaited.
+    # Empty while the answer is awaited, or if it cannot be read.
     response_hash: str
 
     @classmethod
     def of(cls, key: Key, response: Response) -> Self:
-        digest = "" if response.is_awaited else text_hash(response.text())
-        return cls(key, response, digest)
+        try:
+            is_absent = response.is_awaited or response.fault
+            return cls(key, response, "" if is_absent else text_hash(response.text()))
+        except UserError as error:
+            return cls(key, replace(response, fault=str(error)), "")
 
 
 @dataclass
@@ -109,6 +113,8 @@ def plan_sweep(source: Path, selection: SweepSelection) -> SweepPlan:
                 placed = replace(response, relative=response.relative or f"{stem_of(key)}.txt")
                 candidates[key] = Candidate.of(key, placed)
     skipped += [f"Leaving out {_listed('response', at)}. {why}" for why, at in left_out.items()]
+    faults = list(dict.fromkeys(filter(None, (one.response.fault for one in candidates.values()))))
+    skipped += [f"Unjudged: {fault}" for fault in faults[:_MOST_NAMED]]
     if not candidates:
         lack = f"No response under {source} is for these tasks, languages and platforms."
         raise UserError(" ".join([lack, *skipped]))
@@ -203,7 +209,9 @@ def _guess_languages(
     models: dict[str, dict[str, Language | None]] = defaultdict(dict)
     for response in responses:
         if response.language is None:
-            models[response.model][response.place] = marked_language(response.text())
+            models[response.model][response.place] = None
+            with suppress(UserError):
+                models[response.model][response.place] = marked_language(response.text())
     guesses = {}
     for marks in models.values():
         usual = Counter(filter(None, marks.values())).most_common(1)

@@ -41,9 +41,12 @@ class Response:
     top_p: float | None = None
     # MultiKernelBench's answers may hard-code the size that they were shown.
     size: str | None = None
-    # For a row of a JSON-lines file, its line and its text.
+    # For a row of a JSON-lines file, its line.
     line: int | None = None
+    # The text, if it is not that of the file at `path`.
     content: bytes | None = None
+    # Why it cannot be read, which leaves it unjudged.
+    fault: str = ""
 
     @property
     def place(self) -> str:

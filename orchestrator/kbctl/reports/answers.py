@@ -14,28 +14,29 @@ from kbctl.runs.store import Run
 from kbharness.common.files import read_text
 from kbharness.errors import UserError
 from kbharness.formats.record import text_hash
+from kbharness.formats.response.sources import Sources
 from kbharness.languages import LANGUAGES
-from kbharness.languages.base import CANDIDATE_FILE
 
 Row = dict[str, Any]
 
-# A message that names another file before its line does not point into the answer's code.
-_FAILING_LINE = re.compile(r"(?:^|[.:] )line (\d{1,7}): ")
+# The file that a message names before its line may not be one of the answer's.
+_FAILING_LINE = re.compile(r"(?:^|[.:] )(?:(\S{1,300}), )?line (\d{1,7}): ")
 # The place of a compiler's remark in a source that was cut out of the answer's strings.
-_COMPILED_PLACE = re.compile(r"[^\s:()]+\.(?:cu|cpp|sycl)(?::(\d{1,7})(?::\d+)?|\((\d{1,7})\)):")
+_COMPILED_PLACE = re.compile(r"([^\s:()]+\.(?:cu|cpp|sycl))(?::(\d{1,7})(?::\d+)?|\((\d{1,7})\)):")
 _GUTTER = re.compile(r" *\d+ \|")
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """What is shown of one answer. Every line number in it counts the lines of `code`."""
+    """What is shown of one answer. Every line number in it counts the lines of one of `files`."""
 
     message: str
     facts: dict[str, str]
     listings: list[Listing]
     log: str
-    # None if the response has no code, or if the run does not hold the response.
-    code: str | None
+    # The code by its paths. Empty if there is none, or if the run does not hold the response.
+    files: dict[str, str]
+    failing_file: str
     failing_line: int | None
 
 
@@ -65,25 +66,31 @@ class AnswerFiles:
 
     def inspect(self, record: Row) -> Inspection:
         code = self.code(record)
-        lines = code.split("\n") if code else []
-        failing = _failing_line(record["message"], lines)
-        log = "\n".join(_renumbered(record.get("log") or "", lines, failing))
+        sources = Sources.of(code or "")
+        failing = _failing_line(record["message"], sources)
+        log = "\n".join(_renumbered(record.get("log") or "", sources, failing))
+        file, line = sources.place(failing) if failing else ("", None)
+        files = sources.files if code else {}
         facts, listings = facts_of(record), listings_of(record)
-        return Inspection(record["message"], facts, listings, log, code, failing)
+        return Inspection(record["message"], facts, listings, log, files, file, line)
 
     @cached_property
     def _responses(self) -> dict[str, Path]:
         return {digest: path for run in self._runs for digest, path in run.responses().items()}
 
 
-def _failing_line(message: str, code: list[str]) -> int | None:
-    found = _FAILING_LINE.search(message)
-    return int(found[1]) if found and 0 < int(found[1]) <= len(code) else None
+def _failing_line(message: str, sources: Sources) -> int | None:
+    """As a line of the listing."""
+    if not (found := _FAILING_LINE.search(message)):
+        return None
+    path, line = found[1] or sources.main_path, int(found[2])
+    is_there = path in sources.files and 0 < line <= sources.files[path].count("\n") + 1
+    return sources.line_of(path, line) if is_there else None
 
 
-def _renumbered(log: str, code: list[str], failing: int | None) -> Iterator[str]:
+def _renumbered(log: str, sources: Sources, failing: int | None) -> Iterator[str]:
     """The log's lines, with each place that quotes a line of the answer given as that line."""
-    lines, number = log.split("\n"), None
+    lines, code, number = log.split("\n"), sources.listing.split("\n"), None
     shift: int | None = None
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if number and (gutter := _GUTTER.match(line)):
@@ -91,11 +98,13 @@ def _renumbered(log: str, code: list[str], failing: int | None) -> Iterator[str]
         number = None
         quoted = _GUTTER.sub("", following, count=1).strip()
         if (place := _COMPILED_PLACE.match(line)) and quoted:
-            stated = int(place[1] or place[2])
+            stated = int(place[2] or place[3])
+            stated = sources.line_of(place[1], stated) or stated
             if shift is None and failing and "error" in line and quoted in code[failing - 1]:
                 shift = failing - stated
             if number := _nearest(code, quoted, stated + (shift or 0)):
-                line = f"{CANDIDATE_FILE}:{number}:{line[place.end() :]}"
+                path, number = sources.place(number)
+                line = f"{path}:{number}:{line[place.end() :]}"
         yield line
 
 

@@ -170,6 +170,8 @@ class Run:
             _keep(self.responses_folder / SETTINGS_FILE, stated.read_bytes())
         for candidate in plan.candidates:
             response = candidate.response
+            if response.fault:
+                continue
             copy = self.responses_folder / response.relative
             _keep(
                 copy, response.path.read_bytes() if response.content is None else response.content

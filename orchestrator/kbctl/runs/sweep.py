@@ -53,9 +53,9 @@ class Sweep(Work):
         def judge(candidates: list[Candidate]) -> None:
             answers.latest |= {candidate.key: candidate for candidate in candidates}
             keys = [candidate.key for candidate in candidates if candidate.key in session.missing]
-            session.dispatcher.submit([key for key in keys if not answers.is_awaited(key)])
-            for job in map(answers.job, filter(answers.is_awaited, keys)):
-                # An awaited answer's file says why it has not come.
+            session.dispatcher.submit([key for key in keys if not answers.is_absent(key)])
+            for job in map(answers.job, filter(answers.is_absent, keys)):
+                # In place of such an answer, the job holds the reason.
                 session.keep(job.record(self.settings, Status.UNJUDGED, job.response))
 
         if self._generator:
@@ -114,12 +114,15 @@ class Answers:
         self._tasks, self._run = plan.tasks, run
         self._task_source = cache(self._read_task)
 
-    def is_awaited(self, key: Key) -> bool:
-        return self.latest[key].response.is_awaited
+    def is_absent(self, key: Key) -> bool:
+        """Whether the answer has not come, or cannot be read."""
+        return not self.latest[key].response_hash
 
     def job(self, key: Key) -> Job:
         response, run = self.latest[key].response, self._run
-        if run:
+        if response.fault:
+            text = response.fault
+        elif run:
             text = judged_text(run.responses_folder / response.relative)
         else:
             text = "" if response.is_awaited else response.text()

@@ -7,8 +7,10 @@ from functools import cached_property
 from itertools import islice
 
 from kbharness.formats.response import corrections
-from kbharness.formats.response.fences import fenced_blocks
+from kbharness.formats.response.fences import CPP_TAGS, PYTHON_TAGS, Fenced, fenced_blocks
+from kbharness.formats.response.named_files import files_for
 from kbharness.formats.response.solution import solution_code
+from kbharness.formats.response.sources import Sources
 from kbharness.formats.response.statements import (
     LONGEST_PARSED,
     Statement,
@@ -22,17 +24,12 @@ ENTRY = "ModelNew"
 _CODE_START = re.compile(r"(import|from|class|def)\s|@\w|[A-Za-z_][\w.]* ?= ?\S")
 _THOUGHT_END = re.compile(r"</(?:think|thinking|reasoning)>")
 _DOTS_FOR_CODE = re.compile(r"(?m)(?:^[ \t]*|[:=] ?)\.\.\.[ \t]*(?:#|$)|(?:\(|, )\.\.\.\)")
-_PYTHON_TAGS = ("", "python", "python3", "py", "triton")
-_CPP_TAGS = ("", "c", "cpp", "c++", "cc", "cxx", "cu", "cuda", "hip", "sycl")
 # A model stuck in a loop can repeat itself for a megabyte, so each search has a limit.
 _MAX_BLOCKS, _MAX_VERSIONS, _MAX_CORRECTIONS, _MAX_CUTS, _MAX_LINES = 200, 8, 8, 8, 5000
 
 
 @dataclass(frozen=True)
-class _Block:
-    tag: str
-    text: str
-
+class _Block(Fenced):
     @cached_property
     def statements(self) -> list[Statement]:
         """Empty if it does not parse."""
@@ -41,7 +38,7 @@ class _Block:
     @cached_property
     def offers(self) -> set[str]:
         """The names that it could define for another block."""
-        return defined_by(self.statements) if self.tag in _PYTHON_TAGS else set()
+        return defined_by(self.statements) if self.tag in PYTHON_TAGS else set()
 
     @property
     def is_outline(self) -> bool:
@@ -58,21 +55,30 @@ class _Block:
 
 
 def extract(response: str, entry: str = ENTRY) -> str | None:
-    """The code that defines `entry`, or None. Code that does not parse is still returned."""
+    """The code that defines `entry`, or None. Code that does not parse is still returned.
+
+    If the answer has further files, this is their listing, which `Sources.of` takes apart.
+    """
     text = response.removeprefix("\ufeff").replace("\r\n", "\n")
     if code := solution_code(text):
         return code
     if entry not in text:
         return None
+    defines = definition_of(entry)
+    if (sources := Sources.of(text)).main is not text:
+        return text if defines.search(sources.main) else None
     if _is_module_with(text, entry):
         return text
-    defines = re.compile(
-        rf"^[ \t]*(class\s+{entry}\b|def\s+{entry}\b|{entry}\s*(:[^=\n]+)?=[^=])", re.MULTILINE
-    )
     # A draft inside the reasoning counts only when no answer follows it.
     parts = dict.fromkeys([_THOUGHT_END.split(text)[-1], _THOUGHT_END.sub("\n", text)])
     found = (_from_prose(part, defines) for part in parts if defines.search(part))
     return next(filter(None, found), None)
+
+
+def definition_of(entry: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"^[ \t]*(class\s+{entry}\b|def\s+{entry}\b|{entry}\s*(:[^=\n]+)?=[^=])", re.MULTILINE
+    )
 
 
 def _is_module_with(text: str, entry: str) -> bool:
@@ -84,7 +90,7 @@ def _is_module_with(text: str, entry: str) -> bool:
 
 
 def _from_prose(text: str, defines: re.Pattern[str]) -> str:
-    blocks = [_Block(tag, code) for tag, code in fenced_blocks(text) if code.strip()]
+    blocks = [_Block(**vars(block)) for block in fenced_blocks(text) if block.text.strip()]
     answers = (at for at in reversed(range(len(blocks))) if defines.search(blocks[at].text))
     if (last := next(answers, None)) is None:
         return _unfenced(text, defines)
@@ -92,7 +98,14 @@ def _from_prose(text: str, defines: re.Pattern[str]) -> str:
     for at in later:
         if not _only_summarises(blocks[at], blocks[best]):
             best = at
-    return _assemble(blocks, best)
+    code = _assemble(blocks, best)
+    others = [blocks[at] for at in sorted(_neighbours(blocks, best))]
+    files, modules = files_for(code, (one for one in others if not defines.search(one.text)))
+    if modules:
+        # What is imported by name is not also a part of the main file.
+        kept = [one for one in blocks if one.text not in modules]
+        code = _assemble(kept, next(at for at, one in enumerate(kept) if one is blocks[best]))
+    return Sources(code, files).listing
 
 
 def _only_summarises(later: _Block, earlier: _Block) -> bool:
@@ -118,7 +131,7 @@ def _assemble(blocks: list[_Block], index: int) -> str:
             code = fixed
         elif at in chosen:
             code += block.statements
-        elif block.tag in _CPP_TAGS and not block.statements:
+        elif block.tag in CPP_TAGS and not block.statements:
             code = corrections.with_cpp(code, block.text)
     return "\n".join(one.text for one in code) + "\n"
 

@@ -50,23 +50,31 @@ def with_python(
 
 
 def with_cpp(code: list[Statement], block: str) -> list[Statement]:
-    """The code with the bodies of the block's C++ functions in place of those in its strings.
-
-    A function must have the same name and parameters as exactly one of the answer's, and the block
-    must bring no other function, since nothing says where that would go.
-    """
+    """The code with the bodies of the block's C++ functions in place of those in its strings."""
     # The text goes into a Python string as it is, where these would change their meaning.
-    if has_elision(block) or re.search(r"\\|\"\"\"|'''|(?://|/\*)[ \t]*\.\.\.", block):
+    if re.search(r"\\|\"\"\"|'''", block):
         return code
     text = "\n".join(one.text for one in code)
+    corrected = with_functions(text, block)
+    return code if corrected is text else statements_of(corrected) or code
+
+
+def with_functions(text: str, block: str) -> str:
+    """The text with the bodies of the block's C++ functions in place of its own.
+
+    A function must have the same name and parameters as exactly one of the text's, and the block
+    must bring no other function, since nothing says where that would go.
+    """
+    if has_elision(block) or re.search(r"(?://|/\*)[ \t]*\.\.\.", block):
+        return text
     old, new = list(_functions(text)), dict(_functions(block))
     heads = [head for head, _ in old]
     if not 0 < len(new) <= _MAX_FUNCTIONS or any(heads.count(head) != 1 for head in new):
-        return code
+        return text
     for head, body in reversed(old):
         if head in new:
             text = text[: body.start] + block[new[head]] + text[body.stop :]
-    return statements_of(text) or code
+    return text
 
 
 def _functions(source: str) -> Iterator[tuple[str, slice]]:

@@ -2,13 +2,29 @@
 
 import re
 import textwrap
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+PYTHON_TAGS = ("", "python", "python3", "py", "triton")
+CPP_TAGS = ("", "c", "cpp", "c++", "cc", "cxx", "cu", "cuda", "hip", "sycl", "h", "hpp", "cuh")
 _TAG = re.compile(r"[ \t]*([\w+#.-]*)")
 _TILDES = re.compile(r"~{3,}")
 _TRIPLE_QUOTES = ('"""', "'''")
 _LONGEST_FENCE_LINE = 500
+_CAPTION_LINES = 3
+
+
+@dataclass(frozen=True)
+class Fenced:
+    """One block of a reply."""
+
+    # Its language, in lower case.
+    tag: str
+    text: str
+    # All that follows the opening fence, and the last lines of the prose before that.
+    info: str = ""
+    caption: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,27 +52,37 @@ class _Fence:
         return not (self.before and in_string)
 
 
-def fenced_blocks(text: str) -> Iterator[tuple[str, str]]:
-    """The tag, in lower case, and the text of each block. The last may be left unclosed."""
-    marks, tag, lines = "", "", list[str]()
+def fenced_blocks(text: str) -> Iterator[Fenced]:
+    """The last block may be left unclosed."""
+    opening: _Fence | None = None
+    lines, prose = list[str](), deque[str](maxlen=_CAPTION_LINES)
     open_quotes: set[str] = set()
+
+    def block(opening: _Fence) -> Fenced:
+        caption = (*prose, opening.before)
+        prose.clear()
+        body = textwrap.dedent("\n".join(lines))
+        return Fenced(opening.tag.lower(), body, opening.after, caption)
+
     for line in text.split("\n"):
         fence = _fence_in(line)
         if not lines:
             open_quotes.clear()
-        if not marks:
+        if not opening:
             if fence and fence.opens():
-                marks, tag, lines = fence.marks, fence.tag.lower(), []
-        elif fence and fence.closes(marks, bool(open_quotes)):
-            before = [fence.before] if fence.before.strip() else []
-            yield tag, textwrap.dedent("\n".join([*lines, *before]))
+                opening, lines = fence, []
+            elif line.strip():
+                prose.append(line[-_LONGEST_FENCE_LINE:])
+        elif fence and fence.closes(opening.marks, bool(open_quotes)):
+            lines += [fence.before] if fence.before.strip() else []
+            yield block(opening)
             # A fence with a tag opens the next block: the one before it was left unclosed.
-            marks, tag, lines = marks if fence.tag else "", fence.tag.lower(), []
+            opening, lines = _Fence("", opening.marks, fence.after) if fence.tag else None, []
         else:
             lines.append(line)
             open_quotes ^= {quote for quote in _TRIPLE_QUOTES if line.count(quote) % 2}
-    if marks:
-        yield tag, textwrap.dedent("\n".join(lines))
+    if opening:
+        yield block(opening)
 
 
 def _fence_in(line: str) -> _Fence | None:

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 
 import msgspec
 
-_COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
+from kbharness.formats.response.sources import COMPILED_SUFFIXES, Sources, is_inside
+
 _CALLS_DRIVER = re.compile(r"\bcu[A-Z]\w+\s*\(")
 
 # The task's own module is imported, since the solution may have replaced the name `Model`.
@@ -23,21 +24,12 @@ _FILLS = """\
         outputs = self.new_outputs(*inputs)
         {entry}(*inputs, *outputs)
         return self.as_outputs(outputs)"""
-_WRITE = """
-import importlib, pathlib, sys, tempfile
-
-_folder = pathlib.Path(tempfile.mkdtemp())
-for _name, _text in _FILES.items():
-    (_folder / _name).parent.mkdir(parents=True, exist_ok=True)
-    (_folder / _name).write_text(_text, encoding="utf-8")
-"""
-_IMPORT = """\
-sys.path.insert(0, str(_folder))
-_module = importlib.import_module({module!r})
-"""
 _BUILD = """\
+from pathlib import Path
+
 from torch.utils import cpp_extension
 
+_folder = Path(__file__).parent
 _module = cpp_extension.load(
     "solution",
     [str(_folder / _name) for _name in {sources!r}],
@@ -91,19 +83,22 @@ class Solution(msgspec.Struct):
         for path in (PurePosixPath(source.path) for source in self.sources):
             if path.is_absolute() or ".." in path.parts:
                 raise ValueError(f"the source {path} is outside the solution")
+        if not is_inside(str(PurePosixPath(file))):
+            raise ValueError(f"the entry point {file} is hidden")
 
     def code(self) -> str:
-        """Python that defines `ModelNew`. A solution of one Python file keeps its line numbers."""
+        """The listing of an answer. A Python entry point's file gains `ModelNew` at its end."""
         file, _, entry = self.spec.entry_point.partition("::")
-        files = {source.path: source.content or "" for source in self.sources}
-        if len(files) == 1 and file.endswith(".py"):
-            code = files[file].removeprefix("\ufeff")
-        else:
-            module = file.removesuffix(".py").replace("/", ".")
-            load = _IMPORT.format(module=module) if file.endswith(".py") else self._build(files)
-            code, entry = _listed(files) + _WRITE + load, f"_module.{entry}"
         body = _FILLS if self.spec.destination_passing_style else _RETURNS
-        return code + _MODEL.format(body=body.format(entry=entry))
+        texts = {str(PurePosixPath(one.path)): one.content or "" for one in self.sources}
+        files = {at: text.removeprefix("\ufeff") for at, text in texts.items() if is_inside(at)}
+        if not file.endswith(".py"):
+            files = {path: text for path, text in files.items() if not path.endswith(".py")}
+            model = _MODEL.format(body=body.format(entry=f"_module.{entry}"))
+            return Sources(self._build(files) + model, files).listing
+        path = str(PurePosixPath(file))
+        main = files.pop(path) + _MODEL.format(body=body.format(entry=entry))
+        return Sources(main, files, path).listing if files else main
 
     def _build(self, files: dict[str, str]) -> str:
         options, text = self.spec.compile_options or CompileOptions(), "\n".join(files.values())
@@ -111,7 +106,7 @@ class Solution(msgspec.Struct):
         driver = ["-lcuda"] if _CALLS_DRIVER.search(text) else []
         uses_ffi = "tvm/ffi" in text and "PYBIND11_MODULE" not in text
         build = _BUILD.format(
-            sources=[name for name in files if name.endswith(_COMPILED)],
+            sources=[name for name in files if name.endswith(COMPILED_SUFFIXES)],
             options=options,
             ld_flags=[flag for flag in options.ld_flags or () if flag != "-lcuda"] + driver,
             folders=sorted({str(PurePosixPath(name).parent) for name in files}),
@@ -140,14 +135,3 @@ def solution_code(text: str) -> str | None:
         return parse_solution(text).code() if looks_like_solution(text) else None
     except ValueError:
         return None
-
-
-def _listed(files: dict[str, str]) -> str:
-    """The files as Python, with each of their lines on a line of its own, as people read them."""
-
-    def literal(text: str) -> str:
-        escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\0", "\\0")
-        return f'"""\\\n{escaped}"""'
-
-    entries = "".join(f"{name!r}: {literal(text)},\n" for name, text in files.items())
-    return f"_FILES = {{\n{entries}}}\n"

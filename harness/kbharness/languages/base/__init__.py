@@ -1,8 +1,8 @@
 """What kbctl needs from a way of writing kernels, split by the process that needs it."""
 
 from kbharness.common.registry import Registry
+from kbharness.formats.response.sources import CANDIDATE_FILE
 from kbharness.languages.base.runtime import (
-    CANDIDATE_FILE,
     BeyondEmulator,
     CodeRejected,
     Runtime,

@@ -6,9 +6,8 @@ from types import ModuleType
 from typing import Any
 
 from kbharness.build.extension import Extension
+from kbharness.formats.response.sources import CANDIDATE_FILE
 from kbharness.languages.base.session import Session
-
-CANDIDATE_FILE = "candidate.py"
 
 
 class CodeRejected(Exception):

@@ -1,7 +1,7 @@
 """The builds of one candidate, from its precompilation to the end of its trials."""
 
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from kbharness.build.diagnostics import first_error
 from kbharness.build.extension import stays_inside
@@ -66,8 +66,7 @@ class CandidateBuilds:
             raise MissingToolchain(
                 f"The {language.name} toolchain here lacks {part}. Install all of it."
             )
-        files = {PurePath(name).name: text for name, text in extension.files.items()}
-        message = first_error(outcome.log, files, self.code)[:MAX_TEXT]
+        message = first_error(outcome.log, extension.files, self.code)[:MAX_TEXT]
         log = _without_commands(outcome.log)
         failure = Ruling(Status.BUILD_FAILED, message, log, in_doubt=built.in_doubt)
         return BuildResult(log=outcome.log, failure=failure, seconds=seconds)
@@ -86,8 +85,7 @@ class CandidateBuilds:
 
     def _checked(self, extension: Extension) -> Extension:
         """The request comes from an untrusted process, and its files must stay in their folder."""
-        is_allowed = stays_inside if extension.is_project else lambda name: "/" not in name
-        if not all(map(is_allowed, extension.files)):
+        if not all(map(stays_inside, extension.files)):
             raise Garbled
         return replace(extension, cuda_arch_list=extension.cuda_arch_list or self.architecture)
 

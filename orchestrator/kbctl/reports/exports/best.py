@@ -18,6 +18,7 @@ from kbctl.reports.series import varying
 from kbharness.formats.key import LATER_FIELDS
 from kbharness.formats.record import Status
 from kbharness.formats.response import ENTRY
+from kbharness.formats.response.sources import Sources
 from kbharness.formats.response.statements import (
     defined_by,
     needed_by,
@@ -34,20 +35,32 @@ _FIGURES = (
     *("emulated", "candidate_ms", "baseline_ms", "speedup", "speedup_low", "speedup_high"),
     *("roofline_share", "below_roofline", "max_abs_error", "allclose_tolerance", "versions"),
 )
-_TAKEN = {*sys.stdlib_module_names, *keyword.kwlist, "torch", "triton", "numpy", "reference"}
+_TAKEN = {
+    *sys.stdlib_module_names,
+    *keyword.kwlist,
+    "torch",
+    "triton",
+    "numpy",
+    "reference",
+    "sources",
+}
 # The judge offers the task as a module, which the code for another suite's solution imports.
 _TASK_IMPORT = re.compile(r"(?m)^import task as\b")
 _LEAST_TOLERANCE = 1e-4
 
 
 def best(results: Results) -> dict[Path, bytes]:
-    """<task>.py, test_<task>.py, reference/<task>.py and figures.json, for each platform."""
+    """<task>.py, test_<task>.py, reference/<task>.py and figures.json, for each platform.
+
+    The files of an answer that has several go in sources/<task>/, and <task>.py loads them.
+    """
     found: dict[Path, str] = {}
     figures: dict[Path, dict[str, Any]] = {}
     stored, apart = AnswerFiles(results.runs), varying(results.series, _KEPT_APART)
     for record in _winners(results):
         task, code = stored.task(record), stored.code(record)
-        if task is None or code is None or not (module := standalone(code, task)):
+        sources = Sources.of(code or "")
+        if task is None or not (module := standalone(sources.main, task)):
             reason = "it is not one Python module" if task and code else "the run lacks its files"
             terminal.note(f"Leaving out the best answer to {record['task']}, as {reason}.")
             continue
@@ -56,9 +69,12 @@ def best(results: Results) -> dict[Path, bytes]:
         while name in listed:
             name += "_"
         listed[name] = {field: record.get(field) for field in _FIGURES}
-        found[folder / f"{name}.py"] = _heading(record) + _TASK_IMPORT.sub(
-            f"from reference import {name} as", module
-        )
+        module = _TASK_IMPORT.sub(f"from reference import {name} as", module)
+        if sources.others:
+            for path, text in (sources.files | {sources.main_path: module}).items():
+                found[folder / "sources" / name / path] = text
+            module = _rendered("loader", name=name, main=repr(sources.main_path))
+        found[folder / f"{name}.py"] = _heading(record) + module
         found[folder / "reference" / f"{name}.py"] = task
         found[folder / f"test_{name}.py"] = _test(name, record)
     found |= {to / "figures.json": json.dumps(listed, indent=1) for to, listed in figures.items()}
@@ -68,7 +84,7 @@ def best(results: Results) -> dict[Path, bytes]:
 def standalone(code: str, task: str) -> str | None:
     """The answer, after whatever it uses of the task, in whose namespace it was judged.
 
-    None if the code does not itself define the model, as with a project of several files.
+    None if the code does not itself define the model, as with an AscendC project.
     """
     own, given = statements_of(code), statements_of(task) or []
     if not own or ENTRY not in defined_by(own):
@@ -113,14 +129,18 @@ def _heading(record: dict[str, Any]) -> str:
     return "".join(f"# {' '.join(terminal.printable(line).split())}\n" for line in lines) + "\n"
 
 
-def _test(name: str, record: dict[str, Any]) -> str:
-    template = (files(__package__) / "test.py.jinja").read_text("utf-8")
+def _rendered(template: str, **values: object) -> str:
+    text = (files(__package__) / f"{template}.py.jinja").read_text("utf-8")
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
+    return environment.from_string(text).render(entry=ENTRY, **values)
+
+
+def _test(name: str, record: dict[str, Any]) -> str:
     # The test draws other inputs than the judge did, so it allows more than the judge measured.
     tolerance = max(4 * (record.get("allclose_tolerance") or 0), _LEAST_TOLERANCE)
-    return environment.from_string(template).render(
+    return _rendered(
+        "test",
         name=name,
-        entry=ENTRY,
         is_host=PLATFORMS[record["platform"]].is_host,
         variables=LANGUAGES[record["language"]].emulator_variables if record["emulated"] else (),
         dtype={"fp16": "float16", "bf16": "bfloat16"}.get(record["precision"]),

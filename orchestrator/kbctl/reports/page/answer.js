@@ -43,6 +43,7 @@ async function openAnswer(candidate) {
   const task = (await (taskSources ??= unpack(byId("tasks"))))[answer.task_hash];
   // The reader may have moved on while it was being unpacked.
   if (currentState().answer !== candidate.address) return;
+  const files = Object.entries(answer.files);
   byId("detail-title").replaceChildren(...breakable(candidate.task),
     element("small", {}, `${candidate.model} · sample ${candidate.sample} · ${candidate.platform}`));
   byId("detail-body").replaceChildren(...[
@@ -50,10 +51,11 @@ async function openAnswer(candidate) {
     answer.message && element("pre", { className: "message" }, answer.message),
     element("dl", {}, ...Object.entries(answer.facts).flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)])),
     element("div", { className: "listings" }, ...answer.listings.map(listing)),
-    answer.code && part("Code", answer.code, true, numbered(answer.code, answer.failing_line)),
+    ...files.map(([path, code]) => part(files.length > 1 ? path : "Code", code, true,
+      numbered(code, path === answer.failing_file && answer.failing_line))),
     answer.log && part("Log", answer.log, true),
     task && part("Task", task, false, numbered(task)),
-    answer.response && part("Whole response", answer.response, !answer.code),
+    answer.response && part("Whole response", answer.response, !files.length),
     !answer.has_response && element("p", {}, "The run does not hold this response."),
   ].filter(Boolean));
   if (!byId("detail").open) byId("detail").showModal();

@@ -107,7 +107,7 @@ def _details(record: dict[str, Any], outcome: str, stored: AnswerFiles) -> dict[
         "listings": list(map(asdict, answer.listings)),
         "warning": " ".join(warnings),
         "has_response": response is not None,
-        "response": None if response == answer.code else response,
+        "response": None if response in answer.files.values() else response,
         "task_hash": record["task_hash"],
     }
 

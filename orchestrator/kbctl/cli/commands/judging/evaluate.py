@@ -7,7 +7,7 @@ from kbctl.api import Client, Evaluator
 from kbctl.cli import options
 from kbctl.common import terminal
 from kbctl.planning import catalog, language_detection
-from kbctl.planning.solutions import read_answer
+from kbctl.planning.answer_files import read_answer
 from kbharness.errors import UserError
 from kbharness.formats.record import Record, Status
 
@@ -21,7 +21,10 @@ def command(
         str, typer.Argument(help="A built-in task's name, a task file or a problem's folder.")
     ],
     file: Annotated[
-        Path, typer.Argument(help="A model's response, bare code, or a solution's JSON or folder.")
+        Path,
+        typer.Argument(
+            help="A model's response, bare code, a folder of files or a solution's JSON."
+        ),
     ],
     platform: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
     language: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,

@@ -79,8 +79,11 @@ def _parts(record: dict[str, Any], answer: "Inspection", in_full: bool) -> Itera
     yield f"{title}{turn}\n{indent(facts, '  ')}"
     if answer.message:
         yield _section("Message", answer.message)
-    if answer.code and (in_full or answer.failing_line):
-        yield _section("Code", _numbered(answer.code, answer.failing_line, in_full))
+    for path, code in answer.files.items():
+        failing = answer.failing_line if path == answer.failing_file else None
+        if in_full or failing:
+            title = path if len(answer.files) > 1 else "Code"
+            yield _section(title, _numbered(code, failing, in_full))
     if lines := answer.log.splitlines():
         # A compiler's first error matters most, and a traceback's last line.
         if not in_full and (hidden := len(lines) - _LOG_LINES) > 1:
