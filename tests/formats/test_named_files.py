@@ -52,6 +52,12 @@ def test_each_way_of_naming_a_file(form, model_is_first):
     assert all(found[name].endswith(text) for name, text in given.items())
 
 
+def test_a_heading_gives_the_folder_that_a_comment_leaves_out():
+    load = 'load([join("src", name) for name in ["relu.cu"]])'
+    reply = "### src/relu.cu\n" + block("cuda", f"// relu.cu\n{KERNEL}") + model(load)
+    assert list(files_of(reply)) == ["src/relu.cu"]
+
+
 def test_one_block_may_hold_several_files():
     reply = block("cuda", f"// relu.h\n{HEADER}// relu.cu\n{KERNEL}// bind.cpp\n{BINDING}")
     assert files_of(reply + model())["relu.cu"] == f"// relu.cu\n{KERNEL}"
@@ -62,6 +68,8 @@ def test_one_block_may_hold_several_files():
     [
         ('load(["csrc/relu.cu"])', ["relu.cu", "relu.h"], ["csrc/relu.cu", "csrc/relu.h"]),
         ('load([f"{here}/relu.cu"])', ["relu.cu", "relu.h"], ["relu.cu", "relu.h"]),
+        ('load([here / "s" / "relu.cu"])', ["relu.cu", "relu.h"], ["s/relu.cu", "s/relu.h"]),
+        ('load(join(f(g), "s", "relu.cu"))', ["relu.cu", "relu.h"], ["s/relu.cu", "s/relu.h"]),
         ('load(glob("*.cu"))', ["relu.cu", "relu.h"], ["relu.cu", "relu.h"]),
         (
             'load([join(here, "src", "relu.cu")], extra_include_paths=["include"])',

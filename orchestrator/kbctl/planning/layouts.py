@@ -142,7 +142,9 @@ def _ours(path: Path, relative: str, root: Path, settings: dict[str, Any]) -> Re
         sample=counting_number(match["sample"], "sample", path),
         turn=counting_number(match["turn"] or "1", "turn", path),
         size=settings.get("sizes", {}).get(match["language"], settings.get("size")),
-        **{name: settings.get(name) for name in ("prompt", "temperature", "top_p")},
+        prompt=settings.get("prompt"),
+        temperature=settings.get("temperature"),
+        top_p=settings.get("top_p"),
     )
 
 

@@ -28,6 +28,9 @@ _TITLE = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _QUOTED = re.compile(rf"(?<=[\"'}}])[\w./*-]{{1,200}}(?:{_CPP_SUFFIX})(?=[\"'])")
+_WORD = re.compile(r"(?<=[\"'/])[\w.-]+(?=[\"'/])")
+# A folder that is joined to the name after it, as in `here / "src" / "relu.cu"`.
+_JOINED = re.compile(r"(?:/ ?|join\([^\"'\n]{0,80})[\"'](\w{1,80})[\"'] ?[,/] ?[\"']")
 _INCLUDE = re.compile(r"#[ \t]*include[ \t]*[<\"]([\w./-]{1,200})[>\"]")
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(.{1,200})", re.MULTILINE)
 _LOOKS_LIKE_CPP = re.compile(
@@ -41,12 +44,15 @@ _MAX_FILES = 200
 def files_for(main: str, blocks: Iterable[Fenced]) -> tuple[dict[str, str], set[str]]:
     """Those files by their paths, and the text of each Python block that is one of them."""
     offered = _Offered(blocks)
+    if offered.is_empty:
+        return {}, set()
     # The words that the Python could put together into a path.
-    words = set(re.findall(r"(?<=[\"'/])[\w.-]+(?=[\"'/])", main + offered.setup_script))
+    words = set(_WORD.findall(offered.setup_script))
     files: dict[str, str] = {}
     waiting = deque([(CANDIDATE_FILE, main)])
     while waiting and len(files) < _MAX_FILES:
         user, text = waiting.popleft()
+        words.update(_WORD.findall(text) if user.endswith(".py") else ())
         unnamed = []
         for path in _wanted_by(user, text, offered.named):
             if name := offered.name_for(path):
@@ -80,10 +86,14 @@ class _Offered:
             elif not name and _LOOKS_LIKE_CPP.search(text) and not has_elision(text):
                 self._unnamed.append(text)
         self.named = extension_modules(self.setup_script, self.named) | self.named
+        self.is_empty = not (self.named or self._unnamed)
+        self._by_file: dict[str, list[str]] = {}
+        for name in self.named:
+            self._by_file.setdefault(posixpath.basename(name), []).append(name)
 
     def name_for(self, path: str) -> str | None:
         """The name that has the longest ending in common with the path."""
-        alike = [name for name in self.named if name.split("/")[-1] == path.split("/")[-1]]
+        alike = self._by_file.get(posixpath.basename(path), [])
         return max(
             alike, key=lambda n: len(posixpath.commonprefix([n[::-1], path[::-1]])), default=None
         )
@@ -130,12 +140,14 @@ def _files_in(block: Fenced) -> Iterator[tuple[str, str]]:
             yield _tidy(title["name"]), text[start:end]
         return
     lines = [block.info, titles[0]["name"] if begins else "", *reversed(block.caption)]
-    for line in lines:
-        if names := [one for one in re.findall(_NAME, line) if one.endswith(".py") != is_cpp]:
-            fitting = (one for one in names if _kind_of_path(one) == _kind_of_text(text))
-            # A notebook's magic is not a part of the file that it writes.
-            yield _tidy(next(fitting, names[0])), re.sub(r"\A%%writefile.*", "", text)
-            return
+    found = [[n for n in re.findall(_NAME, line) if n.endswith(".py") != is_cpp] for line in lines]
+    if names := next(filter(None, found), None):
+        name = next((one for one in names if _kind_of_path(one) == _kind_of_text(text)), names[0])
+        # A heading may give the folder that a comment leaves out.
+        paths = (one for some in found for one in some if one.endswith(f"/{name}"))
+        # A notebook's magic is not a part of the file that it writes.
+        yield _tidy(next(paths, name)), re.sub(r"\A%%writefile.*", "", text)
+        return
     yield "" if is_cpp else ".py", text
 
 
@@ -145,7 +157,7 @@ def _wanted_by(user: str, text: str, named: Iterable[str]) -> list[str]:
         folder = posixpath.dirname(user)
         paths = [_tidy(posixpath.join(folder, one)) for one in _INCLUDE.findall(text)[:_MAX_FILES]]
         return list(dict.fromkeys(paths))
-    paths = []
+    paths, text = [], _JOINED.sub(r'"\1/', text)
     for path in map(
         _tidy, _QUOTED.findall(text)[:_MAX_FILES] + _INCLUDE.findall(text)[:_MAX_FILES]
     ):
