@@ -87,7 +87,7 @@ class Job:
     survey: Survey | None = None
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(msgspec.to_builtins(self))
 
     @classmethod
     def from_json(cls, line: str) -> Self:

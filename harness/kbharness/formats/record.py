@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any, Self
 
@@ -167,7 +167,7 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         """One flat object, so that a line of records.jsonl is a row of a table."""
-        data = asdict(self)
+        data = msgspec.to_builtins(self)
         del data["key"]
         key, timing, findings = self.key.to_dict(), data.pop("timing"), data.pop("findings")
         timing = timing or dict.fromkeys(item.name for item in fields(Timing))

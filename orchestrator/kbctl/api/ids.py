@@ -5,7 +5,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
 
 from kbctl.api.answers import Answer
 from kbctl.api.pending import PendingRecord
@@ -21,10 +20,13 @@ class IdTaken(UserError):
 
 
 class Ids:
-    """The answers with an id that are being judged, and the latest that have a verdict."""
+    """The answers with an id that are being judged, and the latest that have a verdict.
+
+    Each id is kept with a digest of its answer, so that it cannot be used for another.
+    """
 
     def __init__(self) -> None:
-        self._judged: OrderedDict[str, tuple[bytes, PendingRecord]] = OrderedDict()
+        self._judged: OrderedDict[str, tuple[bytes, Record]] = OrderedDict()
         self._forget_pending()
         after_fork(self, Ids._forget_pending)
 
@@ -33,36 +35,41 @@ class Ids:
 
     def submit(self, answer: Answer, start: Callable[[Answer], Future[Record]]) -> Future[Record]:
         """Cancelling the future does not withdraw the answer, since others may be waiting on it."""
-        assert answer.id is not None
+        identifier, future = answer.id, PendingRecord()
+        assert identifier is not None
         digest = hashlib.sha256(repr(answer._replace(deadline=None)).encode()).digest()
         with self._lock:
-            known = self._pending.get(answer.id) or self._judged.get(answer.id)
+            known = self._judged.get(identifier) or self._pending.get(identifier)
             if not known:
-                self._pending[answer.id] = digest, (shared := PendingRecord())
-        if known and known[0] != digest:
-            raise IdTaken(f"The id {answer.id!r} was already used for a different answer.")
-        if known:
-            shared = known[1]
-        else:
-            shared.add_done_callback(partial(self._finish, answer.id))
+                self._pending[identifier] = digest, [future]
+            elif known[0] != digest:
+                raise IdTaken(f"The id {identifier!r} was already used for a different answer.")
+            elif isinstance(known[1], Record):
+                future.settle(known[1])
+            else:
+                known[1].append(future)
+        if not known:
             try:
-                shared.follow(start(answer))
+                start(answer).add_done_callback(
+                    lambda done: self._finish(identifier, done.exception() or done.result())
+                )
             except BaseException as error:
-                shared.settle(error)
+                self._finish(identifier, error)
                 raise
-        own = PendingRecord()
-        own.follow(shared)
-        return own
+        return future
 
     def _forget_pending(self) -> None:
         self._lock = threading.Lock()
-        self._pending: dict[str, tuple[bytes, PendingRecord]] = {}
+        self._pending: dict[str, tuple[bytes, list[PendingRecord]]] = {}
 
-    def _finish(self, identifier: str, future: Future[Record]) -> None:
+    def _finish(self, identifier: str, outcome: Record | BaseException) -> None:
         with self._lock:
+            digest, waiting = self._pending[identifier]
             # An answer that got no verdict gets another chance.
-            if not future.exception() and future.result().status is not Status.UNJUDGED:
-                self._judged[identifier] = self._pending[identifier]
+            if isinstance(outcome, Record) and outcome.status is not Status.UNJUDGED:
+                self._judged[identifier] = digest, outcome
                 if len(self._judged) > MOST_REMEMBERED:
                     self._judged.popitem(last=False)
             del self._pending[identifier]
+        for future in waiting:
+            future.settle(outcome)

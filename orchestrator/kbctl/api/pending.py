@@ -29,10 +29,6 @@ class PendingRecord(Future[Record]):
             else:
                 self.set_exception(outcome)
 
-    def follow(self, other: Future[Record]) -> None:
-        """End as `other` does, which nobody may cancel."""
-        other.add_done_callback(lambda done: self.settle(done.exception() or done.result()))
-
 
 def settled(record: Record) -> Future[Record]:
     future = PendingRecord()

@@ -1,6 +1,7 @@
 """Runs the server until a signal stops it."""
 
 import asyncio
+import gc
 import socket
 from contextlib import suppress
 
@@ -12,13 +13,17 @@ from kbctl.server.desk import Desk
 
 # How long clients have to finish sending or reading, once there is nothing left to judge.
 _GRACE_SECONDS, _TICK_SECONDS = 2.0, 0.1
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Server(uvicorn.Server):
     """Finishes the answers in hand before it stops, but waits for no client that has stalled."""
 
     def __init__(self, desk: Desk, token: str | None) -> None:
-        super().__init__(uvicorn.Config(create_app(desk, token), log_level="warning"))
+        app = create_app(desk, token)
+        super().__init__(
+            uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False)
+        )
         self._desk = desk
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -36,6 +41,10 @@ class _Server(uvicorn.Server):
 
 
 def serve(evaluator: Evaluator, listener: socket.socket, token: str | None, capacity: int) -> None:
+    server = _Server(Desk(evaluator, capacity), token)
+    # By default the collector would keep going over the modules and the requests in flight.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Once it has drained, uvicorn raises the signal that stopped it again.
     with suppress(KeyboardInterrupt):
-        _Server(Desk(evaluator, capacity), token).run([listener])
+        server.run([listener])
