@@ -20,10 +20,15 @@ class _Server(uvicorn.Server):
     """Finishes the answers in hand before it stops, but waits for no client that has stalled."""
 
     def __init__(self, desk: Desk, token: str | None) -> None:
-        app = create_app(desk, token)
-        super().__init__(
-            uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False)
+        config = uvicorn.Config(
+            create_app(desk, token),
+            # Unlike httptools, which uvicorn would prefer, it limits the size of the headers.
+            http="h11",
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
         )
+        super().__init__(config)
         self._desk = desk
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

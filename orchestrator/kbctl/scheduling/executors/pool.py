@@ -79,10 +79,11 @@ class Pool:
             event = self._events.get(timeout=wait)
         except queue.Empty:
             event = None
+        # Anything beyond the wait is time for which this process was suspended.
+        waited = min(time.monotonic() - start, wait)
         for worker in self._workers:
-            # Anything beyond the wait is time for which this process was suspended.
-            is_awaited = worker.jobs or not worker.room
-            worker.silence += min(time.monotonic() - start, wait) if is_awaited else 0
+            if worker.jobs or not worker.room:
+                worker.silence += waited
         # A step costs more the more workers there are, so it takes every event that has come.
         for one in [event, *(self._events.get() for _ in range(self._events.qsize()))]:
             if one and one[0] in self._workers:
