@@ -26,7 +26,7 @@ class Cluster:
     """Uses this process's connection to Ray, or makes one. It never starts a cluster."""
 
     def __init__(self, placement: Placement) -> None:
-        self._most = placement.parallelism
+        self.parallelism = placement.parallelism
         if ray.is_initialized():
             if os.getpid() != _IMPORTED_BY:
                 raise UserError(
@@ -57,12 +57,15 @@ class Cluster:
 
     def slots(self, workload: Workload) -> dict[str, Options]:
         """The harnesses that the cluster should have now, under names that stay the same."""
+        # Ray picks the places. An actor waits until one is free, which an autoscaler sees.
         if resource := node.resource_for(workload):
-            # Ray picks the devices. An actor waits until one is free, which an autoscaler sees.
             asked = {"num_gpus": 1} if resource == "GPU" else {"resources": {resource: 1}}
-            count = self._most or sum(self.nodes(resource).values())
+            count = self.parallelism or sum(self.nodes(resource).values())
             return {f"device {index}": asked for index in range(count)}
-        return {f"node {name}": _on(name) for name in list(self.nodes("CPU"))[: self._most]}
+        if self.parallelism:
+            spread = {"scheduling_strategy": "SPREAD"}
+            return {f"harness {index}": spread for index in range(self.parallelism)}
+        return {f"node {name}": _on(name) for name in self.nodes("CPU")}
 
     def installed_languages(self, platform: str) -> list[str]:
         """Those of one node that has the platform. The others are taken to be like it."""

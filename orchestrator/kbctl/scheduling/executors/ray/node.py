@@ -1,7 +1,9 @@
 """What runs on a node: an actor that passes lines to and from a harness of its own."""
 
 import asyncio
+import itertools
 import json
+import math
 import os
 import threading
 from contextlib import ExitStack, suppress
@@ -44,8 +46,8 @@ def last_line(error: Exception) -> str:
 class HarnessActor:
     """Its methods are coroutines, so that it takes jobs while a read is waiting."""
 
-    def __init__(self, workload: Workload) -> None:
-        self._workload = workload
+    def __init__(self, workload: Workload, parallelism: int | None) -> None:
+        self._workload, self._parallelism = workload, parallelism
         self._harness: HarnessProcess | None = None
         # An empty line follows the last.
         self._lines: asyncio.Queue[str] = asyncio.Queue()
@@ -91,12 +93,17 @@ class HarnessActor:
     def _cores(self) -> list[int]:
         """Ray only counts cores, so the harnesses of a node divide them among themselves."""
         name, resource = ray.get_runtime_context().get_node_id(), resource_for(self._workload)
-        (here,) = (one for one in living_nodes() if one["NodeID"] == name)
-        devices = int(here["Resources"][resource]) if resource else 1
-        shares = self._workload.cores_by_device(sorted(os.sched_getaffinity(0)), devices)
-        for index, share in enumerate(shares):
+        amounts = {one["NodeID"]: one["Resources"].get(resource or "CPU") for one in living_nodes()}
+        count = int(amounts[name])
+        if not resource:
+            nodes = sum(map(bool, amounts.values()))
+            count = min(count, math.ceil((self._parallelism or 1) / nodes))
+        cores = sorted(os.sched_getaffinity(0))
+        shares = self._workload.cores_by_device(cores, min(count, len(cores)))
+        for index, share in zip(range(count), itertools.cycle(shares)):
             with suppress(BlockingIOError):
-                lock = cache_folder() / "locks" / f"share-{resource}-{index}"
+                # Several nodes may have one cache, as they do with a shared home folder.
+                lock = cache_folder() / "locks" / f"share-{name[:12]}-{resource}-{index}"
                 self._locks.enter_context(locked(lock, wait=False))
                 return share
-        return shares[0]
+        return self._workload.cores_by_device(cores, 1)[0]

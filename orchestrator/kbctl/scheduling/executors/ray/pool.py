@@ -30,9 +30,9 @@ _Actor: Any = ray.remote(HarnessActor)
 class RemoteHarness:
     """A harness inside an actor. It ends when its node does, and Ray never restarts it."""
 
-    def __init__(self, workload: Workload, options: Options) -> None:
-        self._actor = _Actor.options(num_cpus=1, **options).remote(workload)
-        self._has_spoken = False
+    def __init__(self, workload: Workload, parallelism: int | None, options: Options) -> None:
+        self._actor = _Actor.options(num_cpus=1, **options).remote(workload, parallelism)
+        self._has_replied = False
         self._ending = ""
         self._stopping: Any = None
 
@@ -42,17 +42,18 @@ class RemoteHarness:
     def lines(self) -> Iterator[str]:
         try:
             while True:
-                for line in ray.get(self._actor.read.remote()):
+                lines = ray.get(self._actor.read.remote())
+                self._has_replied = True
+                for line in lines:
                     if not line:
                         return
-                    self._has_spoken = True
                     yield line
         except RayError as error:
             self._ending = f"Its Ray actor was lost. {last_line(error)}"
 
     def begin_to_stop(self) -> None:
         # An actor that is still waiting for a device would never reply.
-        if self._stopping is None and self._has_spoken and not self._ending:
+        if self._stopping is None and self._has_replied and not self._ending:
             self._stopping = self._actor.stop.remote()
 
     def stop(self) -> str:
@@ -102,7 +103,8 @@ class ElasticPool(Pool):
         now, wanted = time.monotonic(), self._cluster.slots(self._workload)
         self._resting_until = {name: end for name, end in self._resting_until.items() if end > now}
         for name in wanted.keys() - self._slots.keys() - self._resting_until.keys():
-            self._slots[name] = launch = partial(RemoteHarness, self._workload, wanted[name])
+            launch = partial(RemoteHarness, self._workload, self._cluster.parallelism, wanted[name])
+            self._slots[name] = launch
             self._unstarted.append(launch)
         if self._is_warm:
             super().warm_up()
