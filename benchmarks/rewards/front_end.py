@@ -105,13 +105,13 @@ def main() -> None:
             target=run_server, args=(listener, options.devices)
         )
         server.start()
-        try:
-            asyncio.run(load(port, iter(range(-options.clients, 0)), options))
-            start, cpu = time.monotonic(), cpu_seconds(server.pid)
-            asyncio.run(load(port, iter(range(options.requests)), options))
-            seconds, cpu = time.monotonic() - start, cpu_seconds(server.pid) - cpu
-        finally:
-            server.kill()
+    try:
+        asyncio.run(load(port, iter(range(-options.clients, 0)), options))
+        start, cpu = time.monotonic(), cpu_seconds(server.pid)
+        asyncio.run(load(port, iter(range(options.requests)), options))
+        seconds, cpu = time.monotonic() - start, cpu_seconds(server.pid) - cpu
+    finally:
+        server.kill()
     count = options.requests * options.batch
     print(
         f"{count / seconds:.0f} verdicts a second at a load of {os.getloadavg()[0]:.1f}; "

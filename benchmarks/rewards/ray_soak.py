@@ -2,129 +2,208 @@
 
     python benchmarks/rewards/ray_soak.py --requests 5000 --tasks 200
 
-A fifth of the requests have a task or an answer that crashes, hangs or is malformed. The script
-runs itself again in a network namespace of its own, so that Ray reaches nothing.
+A fifth of the requests crash, hang or are malformed: half by their task and half by their answer.
+Each node gets half of the cores. The script runs itself again in a network namespace of its own,
+so that Ray reaches nothing.
 """
 
 import argparse
 import importlib
 import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
+from concurrent.futures import Future, as_completed, wait
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import requests
 
-from kbctl import Answer, Client, Status
+from kbctl import Answer, Client, Record, Status
+from kbharness.formats.record import text_hash, well_formed
 
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
 ray_cluster, support = map(importlib.import_module, ["doubles.ray_cluster", "support"])
 
 RIGHT = (ROOT / "examples/responses/careful/cpp/relu/0.md").read_text()
-WRONG, RELU = support.answer("return -x"), "return torch.relu(x)"
-# The body of the task's forward, the response, and the verdict that they must get.
-SOUND = [
-    (RELU, RIGHT, Status.PASSED),
-    (RELU, WRONG, Status.WRONG_OUTPUT),
-    (RELU, support.answer("return x.nope"), Status.RUNTIME_ERROR),
-    (RELU, "I would write a __global__ kernel.", Status.NO_CODE),
+# Each answer has the verdict that it must get, and its deadline.
+FAILING = [
+    (support.answer("return -x"), Status.WRONG_OUTPUT, None),
+    (support.answer("return x.nope"), Status.RUNTIME_ERROR, None),
+    (RIGHT.replace("return out;", "return out"), Status.BUILD_FAILED, None),
+    ("I would write a __global__ kernel.", Status.NO_CODE, None),
 ]
 FAULTY = [
-    (RELU, support.answer("os.abort()"), Status.RUNTIME_ERROR),
-    (RELU, support.answer("time.sleep(999)"), Status.TIMED_OUT),
-    (RELU, "class ModelNew(nn.Module: \ud800", Status.BUILD_FAILED),
-    ("os.abort()", WRONG, Status.UNJUDGED),
-    ("time.sleep(999)", WRONG, Status.UNJUDGED),
-    ("return (", WRONG, Status.UNJUDGED),
+    (support.answer("os.abort()"), Status.RUNTIME_ERROR, None),
+    (support.answer("time.sleep(999)"), Status.TIMED_OUT, 5.0),
+    ("class ModelNew(nn.Module: \ud800", Status.BUILD_FAILED, None),
 ]
-ROUNDS = 5
+# The body of each broken task's forward, and its deadline.
+BROKEN = [("time.sleep(999)", 0.5), ("os.abort()", None), ("return (", None)]
+REPORT_SECONDS = 10
+START = time.monotonic()
+
+
+def say(text: str) -> None:
+    print(f"{time.monotonic() - START:4.0f} s  {text}", flush=True)
 
 
 def cases(options: argparse.Namespace) -> list[tuple[Answer, Status]]:
     """The samples of one task follow each other, as they do in a trainer's batch."""
     chance, made = random.Random(0), []
     for number in range(options.requests):
-        forward, response, status = chance.choice(SOUND if number % 5 else FAULTY)
-        inputs = f"torch.rand(8, {33 + number * options.tasks // options.requests})"
+        task, forward = number * options.tasks // options.requests, "return torch.relu(x)"
+        if task % 10 == 1:
+            forward, deadline = BROKEN[task // 10 % len(BROKEN)]
+            response, status = FAILING[0][0], Status.UNJUDGED
+        elif number % 9 == 0:
+            response, status, deadline = FAULTY[number // 9 % len(FAULTY)]
+        elif chance.random() < options.right:
+            response, status, deadline = RIGHT, Status.PASSED, None
+        else:
+            response, status, deadline = chance.choice(FAILING)
         answer = Answer(
-            response=response,
-            task_source="import os, time\n" + support.task(forward, inputs),
+            response=f"# Answer {number}\n{response}",
+            task_source="import os, time\n" + support.task(forward, f"torch.rand(8, {33 + task})"),
             id=str(number),
-            deadline=options.deadline if "sleep" in forward + response else None,
+            deadline=deadline,
         )
         made.append((answer, status))
     return made
 
 
 def footprint(processes: list[int]) -> str:
-    pages = descriptors = 0
+    """The mean memory and descriptors of those that last, and how many others there are."""
+    pages, descriptors, confined = [], [], 0
     for pid in processes:
         with suppress(OSError):
-            pages += int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-            descriptors += len(os.listdir(f"/proc/{pid}/fd"))
-    return f"{pages * os.sysconf('SC_PAGE_SIZE') >> 20} MB, {descriptors} descriptors"
+            # A confined process works in a folder of its own.
+            if Path(f"/proc/{pid}/cwd").readlink() != Path.cwd():
+                confined += 1
+                continue
+            pages.append(int(Path(f"/proc/{pid}/statm").read_text().split()[1]))
+            descriptors.append(len(os.listdir(f"/proc/{pid}/fd")))
+    count = len(pages) or 1
+    megabytes = sum(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20 / count
+    text = f"{len(pages)} x {megabytes:.0f} MB, {sum(descriptors) / count:.0f} descriptors"
+    return text + f", {confined} confined" * bool(confined)
 
 
-def soak(options: argparse.Namespace, url: str, server: int) -> bool:
-    def await_both_nodes() -> None:
-        support.eventually(lambda: requests.get(f"{url}/healthz").json()["devices"] == 2)
+class Soak:
+    """The requests, the node that is to die, and what has come back so far."""
 
-    node, todo, start = ray_cluster.Node("--num-cpus=1"), cases(options), time.monotonic()
-    statuses, unexpected = Counter[str](), 0
-    with Client(url, concurrency=64) as client:
-        for index in range(ROUNDS):
-            await_both_nodes()
-            part = todo[index * len(todo) // ROUNDS : (index + 1) * len(todo) // ROUNDS]
-            for count, (at, record) in enumerate(client.as_completed(one for one, _ in part)):
-                statuses[record.status.value] += 1
-                if record.status is not part[at][1]:
-                    unexpected += 1
-                    print(f"Expected {part[at][1]}, not {record.status}: {record.message}")
-                if (index, count) == (1, len(part) // 4):
-                    node.kill()
-                    node = ray_cluster.Node("--num-cpus=1")
-                    print("Killed one node, and started it again.")
-            await_both_nodes()
-            time.sleep(2)
-            harnesses = ray_cluster.harnesses()
-            print(
-                f"{statuses.total():5} records. Server: {footprint([server])}. "
-                f"{len(harnesses)} harness processes: {footprint(harnesses)}.",
-                flush=True,
-            )
-    metrics = requests.get(f"{url}/metrics").text.splitlines()
-    given = sum(float(line.split()[-1]) for line in metrics if line.startswith("kbctl_verdicts_t"))
-    print(f"{dict(statuses)} in {time.monotonic() - start:.0f} s.")
-    print(f"The server gave {given:.0f} records for {len(todo)} requests, {unexpected} unexpected.")
-    return given == statuses.total() == len(todo) and not unexpected
+    def __init__(self, options: argparse.Namespace, url: str, server: int, node: Any) -> None:
+        self._options, self._url, self._server, self._node = options, url, server, node
+        self._statuses, self._unexpected = Counter[str](), 0
+        self._latest, self._longest_gap = time.monotonic(), 0.0
+
+    def run(self) -> bool:
+        self._await_harnesses()
+        todo, start = cases(self._options), time.monotonic()
+        with Client(self._url, concurrency=self._options.clients) as client:
+            futures = dict(zip(client.submit_many(one for one, _ in todo), todo, strict=True))
+            threading.Thread(target=self._report_until_done, args=(futures,), daemon=True).start()
+            restart = threading.Thread(target=self._restart_node)
+            self._latest = start
+            for count, future in enumerate(as_completed(futures)):
+                self._check(future.result(), *futures[future])
+                if count == len(todo) // 4:
+                    restart.start()
+        seconds = time.monotonic() - start
+        restart.join()
+        self._await_harnesses()
+        metrics = requests.get(f"{self._url}/metrics").text.splitlines()
+        given = sum(float(one.split()[-1]) for one in metrics if one.startswith("kbctl_verdicts_t"))
+        say(f"{dict(self._statuses)} in {seconds:.0f} s, at most {self._longest_gap:.1f} s apart.")
+        say(f"The server gave {given:.0f} records for {len(todo)} requests.")
+        return given == len(todo) and not self._unexpected
+
+    def _check(self, record: Record, answer: Answer, expected: Status) -> None:
+        before, self._latest = self._latest, time.monotonic()
+        self._longest_gap = max(self._longest_gap, self._latest - before)
+        self._statuses[record.status.value] += 1
+        is_its_own = record.candidate_hash == text_hash(well_formed(answer.response))
+        if record.status is not expected or not is_its_own:
+            self._unexpected += 1
+            say(f"Answer {answer.id} should be {expected}, not {record.status}: {record.message}")
+
+    def _restart_node(self) -> None:
+        self._node.kill()
+        say("Killed one node.")
+        self._node = start_node(self._options)
+        say("Started it again.")
+
+    def _ready(self) -> int:
+        return int(requests.get(f"{self._url}/healthz").json()["devices"])
+
+    def _await_harnesses(self) -> None:
+        support.eventually(lambda: self._ready() == 2 * self._options.harnesses)
+        self._report()
+
+    def _report_until_done(self, futures: dict[Future[Record], Any]) -> None:
+        while wait(futures, REPORT_SECONDS).not_done:
+            self._report()
+
+    def _report(self) -> None:
+        say(
+            f"{self._statuses.total():4} records, {self._unexpected} unexpected, "
+            f"{self._ready()} harnesses ready. Server: {footprint([self._server])}. "
+            f"Actors: {footprint(ray_cluster.processes_with(b'ray::HarnessActor'))}. "
+            f"Harnesses and zygotes: {footprint(ray_cluster.harnesses())}."
+        )
+
+
+def start_node(options: argparse.Namespace, folder: str | None = None) -> Any:
+    """The head, if it is given a folder."""
+    cores = sorted(os.sched_getaffinity(0))
+    half = cores[len(cores) // 2 :] if folder else cores[: len(cores) // 2]
+    resources = f"--num-cpus={options.harnesses}", "--num-gpus=0"
+    return ray_cluster.Node(*resources, folder=folder, cores=half)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=5000)
     parser.add_argument("--tasks", type=int, default=200)
-    parser.add_argument("--deadline", type=float, default=3, help="for the requests that hang")
+    parser.add_argument("--harnesses", type=int, default=1, help="on each node")
+    parser.add_argument("--clients", type=int, default=256)
+    parser.add_argument("--right", type=float, default=0.2, help="share of the other four fifths")
     options = parser.parse_args()
     if not ray_cluster.is_isolated():
+        if ray_cluster.MARK in os.environ:
+            sys.exit("The new network namespace has a route to the outside.")
         sys.exit(subprocess.call(ray_cluster.isolated(sys.executable, *sys.argv)))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        head = ray_cluster.Node("--num-cpus=1", folder=folder)
+        head, other = start_node(options, folder), start_node(options)
+        say("Started two nodes.")
         command = support.command("serve", "--executor", "ray", "--ray-address", head.address)
+        command += ["--parallelism", str(2 * options.harnesses), "--platform", "cpu"]
         command += ["--languages", "cpp", "--port", "0"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            assert server.stderr is not None
             try:
-                url = next(line for line in server.stderr if line.startswith("Judging")).split()[-1]
-                succeeded = soak(options, url, server.pid)
+                succeeded = Soak(options, url_of(server), server.pid, other).run()
             finally:
                 server.terminate()
     sys.exit(not succeeded)
+
+
+def url_of(server: subprocess.Popen[str]) -> str:
+    """Everything else that the server prints is passed on, so that its pipe never fills."""
+    assert server.stderr is not None
+    for line in server.stderr:
+        say(line.strip())
+        if line.startswith("Judging"):
+            streams = server.stderr, sys.stderr
+            threading.Thread(target=shutil.copyfileobj, args=(*streams, 1), daemon=True).start()
+            return line.split()[-1]
+    sys.exit("The server did not start.")
 
 
 if __name__ == "__main__":

@@ -24,15 +24,20 @@ if not ray_cluster.is_isolated():
 
 else:
 
-    def test_a_node_dies_and_another_joins_and_each_answer_gets_its_verdict(ray_head, monkeypatch):
+    def test_a_node_dies_and_another_joins_and_each_answer_gets_its_verdict(
+        ray_head, monkeypatch, tmp_path
+    ):
         # As if the CPU were an accelerator, which the head lacks.
         monkeypatch.setattr(PLATFORMS["cpu"], "ray_resource", "chip")
         options = ("--num-cpus=1", '--resources={"chip": 1}')
-        slow = answer("time.sleep(3)\nreturn x + 1", before="import time")
-        texts = [samples.NO_CODE, slow, samples.WRONG, samples.WRONG]
+        gate = tmp_path / "gate"
+        waits = f"while not os.path.exists({str(gate)!r}): time.sleep(0.05)\nreturn x + 1"
+        texts = [samples.NO_CODE, answer(waits, before="import os, time"), *[samples.WRONG] * 2]
         doomed = ray_cluster.Node(*options)
 
-        with Evaluator("cpu", executor="ray", ray_address=ray_head.address) as evaluator:
+        with Evaluator(
+            "cpu", executor="ray", ray_address=ray_head.address, timeout=600, allow_read=[tmp_path]
+        ) as evaluator:
             assert "cpp" in evaluator.languages
             first, *rest = evaluator.submit_many(
                 Answer(response=text, task_source=samples.TASK) for text in texts
@@ -41,6 +46,7 @@ else:
             doomed.kill()
             eventually(lambda: not evaluator.ready_devices)
             assert not rest[0].done()
+            gate.touch()
             heir = ray_cluster.Node(*options)
         heir.kill()
 
