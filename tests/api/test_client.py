@@ -93,10 +93,12 @@ def test_eval_sends_a_task_file_to_a_server(tmp_path):
     (tmp_path / "mine.py").write_text(TASK)
     (tmp_path / "answer.md").write_text("wrong_output")
     with serving(replay := Replay()) as url:
-        words = ("eval", "mine.py", "answer.md", "--server", url, "--json")
+        words = ("eval", "mine.py", "answer.md", "--server", url, "--deadline", 9, "--json")
         judged = kbctl(*words, cwd=tmp_path)
         refused = kbctl(*words, "--protocol", "paper", cwd=tmp_path)
 
     assert (judged.returncode, json.loads(judged.stdout)["model"]) == (1, "answer")
-    assert [(job.task_source, job.trusted) for job in replay.jobs] == [(TASK, False)]
+    assert [(one.task_source, one.trusted, one.deadline) for one in replay.jobs] == [
+        (TASK, False, 9)
+    ]
     assert (refused.returncode, "--protocol is for the server" in refused.stderr) == (2, True)

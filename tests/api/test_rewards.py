@@ -7,10 +7,11 @@ import pickle
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from doubles.replay import Replay, serving
 from doubles.samples import TASK
-from support import SETTINGS, job
+from support import SETTINGS, job, kbctl
 
 from kbctl import Status, UserError, rewards
 from kbharness.formats.record import Timing
@@ -49,6 +50,7 @@ def test_verl(replay):
 
     assert [one["score"] for one in (passed, wrong, broken)] == [1, -0.2, 0]
     assert [one["unjudged"] for one in (passed, wrong, broken)] == [False, False, True]
+    assert "not valid Python" in broken["message"]
     assert [(one.trusted, one.deadline) for one in replay.jobs] == [(True, 9), (False, None)]
 
 
@@ -69,6 +71,34 @@ def test_trl(replay):
     assert inspect.iscoroutinefunction(rewards.trl_reward_async)
     with pytest.raises(UserError, match="needs a column"):
         rewards.trl_reward(prompts=[""], completions=[""])
+
+
+def test_an_odd_cell_spoils_only_its_own_row(replay):
+    tasks = pd.array([TASK, None, TASK], dtype="string")
+    deadlines = [pd.NA, 5, pd.Series([1, 2]).to_numpy()]
+
+    scores = rewards.trl_reward(
+        completions=["passed"] * 3, task_source=tasks, task=["relu"] * 3, deadline=deadlines
+    )
+
+    assert scores == [1, 1, None]
+
+
+def test_a_worker_whose_gpus_are_hidden_does_not_judge_on_the_cpu_unasked(monkeypatch):
+    for name in ("CUDA_VISIBLE_DEVICES", "KBCTL_SERVERS", "KBCTL_PLATFORM"):
+        monkeypatch.setenv(name, "")
+
+    with pytest.raises(UserError, match="CUDA_VISIBLE_DEVICES is empty"):
+        rewards.compute_score(solution_str="", ground_truth="relu")
+
+
+def test_a_prompt_for_each_kind_of_row():
+    named = rewards.prompt(TASK.replace("Model", "Mine"), "triton", entry_point="Mine")
+
+    assert all(words in named for words in ("class Mine", "Model = Mine", "ModelNew", "triton.jit"))
+    assert rewards.prompt("relu", "cuda") == kbctl("prompt", "relu", "--language", "cuda").stdout
+    with pytest.raises(UserError, match="lacks get_inputs"):
+        rewards.prompt("class Model:\n    pass", "cuda")
 
 
 def length_of_status(record):

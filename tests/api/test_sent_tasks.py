@@ -5,7 +5,9 @@ from doubles.replay import Replay, evaluating
 from support import ROOT, answer, eventually, task
 
 from kbctl import Answer, Evaluator, Status, UserError
+from kbharness.formats.key import Form
 from kbharness.pipeline.turns import Turns
+from kbharness.problems.task import Task
 
 pytestmark = pytest.mark.xdist_group("sent-tasks")
 
@@ -103,6 +105,14 @@ def test_two_tasks_never_share_a_process(records):
 def test_mistakes_are_named(fields, words):
     with evaluating(Replay()) as evaluator, pytest.raises(UserError, match=words):
         evaluator.submit(**fields)
+
+
+def test_a_kernelbook_row_whose_class_is_called_model_gets_its_keywords():
+    source = RELU.replace("return []", "return [[], {'by': 2}]")
+    with evaluating(replay := Replay()) as evaluator:
+        evaluator.evaluate(response="passed", task_source=source, entry_point="Model")
+
+    assert Task.load(replay.jobs[0].task_source, Form()).get_init_keywords() == {"by": 2}
 
 
 def test_an_id_is_judged_once_unless_it_got_no_verdict():

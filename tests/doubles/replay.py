@@ -72,7 +72,13 @@ def serving(replay, capacity=64, token=None):
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         finally:
-            for connection in list(server.server_state.connections):
-                connection.loop.call_soon_threadsafe(connection.transport.abort)
-            server.should_exit = server.force_exit = True
+            server.servers[0].get_loop().call_soon_threadsafe(_die, server)
             thread.join()
+
+
+def _die(server):
+    # It stops listening first, or a client that came straight back would be left waiting.
+    server.servers[0].close()
+    for connection in list(server.server_state.connections):
+        connection.transport.abort()
+    server.should_exit = server.force_exit = True

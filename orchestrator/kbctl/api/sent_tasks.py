@@ -31,7 +31,7 @@ class SentTask:
 def read(text: str, entry_point: str | None) -> SentTask:
     source = text.removeprefix("\ufeff").replace("\r\n", "\n")
     flaw = _flaw(source, entry_point or "Model")
-    if entry_point and entry_point != "Model":
+    if entry_point:
         source = as_task(source, entry_point)
     return SentTask(f"{CATEGORY}-{text_hash(source)[:12]}", source, flaw)
 

@@ -2,6 +2,7 @@
 
 # verl may load this file by its path, under another name, so it defines nothing itself.
 from kbctl.rewards.grading import graded
+from kbctl.rewards.prompts import prompt
 from kbctl.rewards.trainers import Reward
 
 _default = Reward()
@@ -13,6 +14,7 @@ __all__ = [
     "compute_score",
     "compute_score_async",
     "graded",
+    "prompt",
     "trl_reward",
     "trl_reward_async",
 ]

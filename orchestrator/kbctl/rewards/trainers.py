@@ -13,11 +13,11 @@ from kbctl.api import Answer, Client, Evaluator
 from kbctl.api.base import BaseEvaluator
 from kbctl.common.settings import RANGE, is_in_range
 from kbctl.rewards.grading import graded
+from kbctl.rewards.rows import OTHER_COLUMNS, TASK_COLUMNS, answer_of
 from kbharness.errors import UserError
 from kbharness.formats.record import Record, Status
+from kbharness.platforms import PLATFORMS
 
-_TASK_COLUMNS = ("task_source", "task", "ground_truth")
-_OTHER_COLUMNS = ("entry_point", "language", "deadline")
 _log = logging.getLogger("kbctl.rewards")
 
 # Each process keeps its own, so that a Reward holds nothing that forking or pickling could break.
@@ -82,36 +82,28 @@ class Reward:
     def _submit_one(
         self, response: str, task: object, extra_info: Mapping[str, Any] | None
     ) -> Future[Record]:
-        row = {name: (extra_info or {}).get(name) for name in _OTHER_COLUMNS}
+        row = {name: (extra_info or {}).get(name) for name in OTHER_COLUMNS}
         return self._evaluator().submit_many([self._answer(response, row | {"task": task})])[0]
 
     def _submit_all(
         self, completions: Sequence[Any], columns: dict[str, Any]
     ) -> list[Future[Record]]:
-        if not any(name in columns for name in _TASK_COLUMNS):
+        if not any(name in columns for name in TASK_COLUMNS):
             raise UserError(
                 "The dataset needs a column task_source, with code, or task, with names."
             )
-        names = [name for name in (*_TASK_COLUMNS, *_OTHER_COLUMNS) if name in columns]
+        names = [name for name in (*TASK_COLUMNS, *OTHER_COLUMNS) if name in columns]
         rows = zip(completions, *(columns[name] for name in names), strict=True)
         return self._evaluator().submit_many(
-            self._answer(_text(completion), dict(zip(names, values, strict=True)))
+            self._answer(completion, dict(zip(names, values, strict=True)))
             for completion, *values in rows
         )
 
-    def _answer(self, response: str, cells: dict[str, Any]) -> Answer:
-        # An empty cell may be None, an empty string or NaN.
-        row = {name: value for name, value in cells.items() if value and value == value}
-        task = next((row[name] for name in _TASK_COLUMNS if name in row), None)
-        is_source = "task_source" in row or (isinstance(task, str) and "\n" in task.strip())
-        return Answer(
-            task=None if is_source else task,
-            task_source=task if is_source else None,
-            response=response,
-            entry_point=row.get("entry_point") if is_source else None,
-            language=row.get("language"),
-            deadline=row.get("deadline") or self._deadline or _deadline_from_environment(),
-        )
+    def _answer(self, completion: Any, cells: dict[str, Any]) -> Answer:
+        answer = answer_of(completion, cells)
+        if answer.deadline is not None:
+            return answer
+        return answer._replace(deadline=self._deadline or _deadline_from_environment())
 
     def _evaluator(self) -> BaseEvaluator:
         servers = self._servers or os.environ.get("KBCTL_SERVERS", "").strip()
@@ -126,7 +118,17 @@ class Reward:
     def _local_evaluator(self) -> Evaluator:
         platform = os.environ.get("KBCTL_PLATFORM", "").strip() or None
         options: dict[str, Any] = {"platform": platform, "warm_up": False} | self._options
-        return Evaluator(**options)
+        evaluator = Evaluator(**options)
+        # Trainers hide their GPUs from reward workers. On the CPU, right CUDA answers would fail.
+        variables = [one.visibility_variable for one in PLATFORMS if one.visibility_variable]
+        hiding = [name for name in variables if os.environ.get(name) == ""]
+        if hiding and not options["platform"] and PLATFORMS[evaluator.platform].is_host:
+            evaluator.close()
+            raise UserError(
+                f"This process sees no accelerator, because {hiding[0]} is empty. Set "
+                "KBCTL_SERVERS to use `kbctl serve`, or KBCTL_PLATFORM=cpu to judge on the CPU."
+            )
+        return evaluator
 
     def _scored(self, record: Record) -> float | None:
         if record.status is Status.UNJUDGED:
@@ -143,19 +145,9 @@ class Reward:
             "unjudged": score is None,
             "speedup": record.timing.speedup if record.timing else 0.0,
             "status": str(record.status),
+            "message": record.message,
             "feedback": record.feedback,
         }
-
-
-def _text(completion: Any) -> str:
-    """A completion is text, or chat messages, of which the model's last one counts."""
-    if not isinstance(completion, list):
-        return "" if completion is None else completion
-    own = [message for message in completion if message.get("role", "assistant") == "assistant"]
-    content = (own[-1].get("content") if own else None) or ""
-    if isinstance(content, list):
-        return "".join(part.get("text") or "" for part in content)
-    return str(content)
 
 
 def _deadline_from_environment() -> float | None:

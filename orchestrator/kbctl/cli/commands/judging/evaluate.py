@@ -11,7 +11,7 @@ from kbctl.planning.answer_files import read_answer
 from kbharness.errors import UserError
 from kbharness.formats.record import Record, Status
 
-_WITH_SERVER = ("task", "file", "language", "server", "as_json", "profile")
+_WITH_SERVER = ("task", "file", "language", "deadline", "server", "as_json", "profile")
 _EXIT_CODES = {Status.PASSED: 0, Status.BUILT: 0, Status.UNJUDGED: 3}
 
 
@@ -35,6 +35,9 @@ def command(
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
+    deadline: Annotated[
+        float | None, typer.Option(help="Seconds for building and judging the answer, in all.")
+    ] = None,
     baseline: Annotated[str, typer.Option(help="compile also times torch.compile.")] = "eager",
     profile: Annotated[
         bool, typer.Option("--profile", help="Add hardware counters, or the line of a bad access.")
@@ -61,7 +64,10 @@ def command(
         is_path = task.endswith(".py") or Path(task).exists()
         with Client(server, patience=0) as client:
             sent = catalog.find(task) if is_path else task
-            _conclude(client.evaluate(sent, read_answer(file), language, file.stem), as_json)
+            record = client.evaluate(
+                sent, read_answer(file), language, file.stem, deadline=deadline
+            )
+            _conclude(record, as_json)
     task_file, response = catalog.find(task), read_answer(file)
     where, written_in = language_detection.choose(response, platform, language)
     with Evaluator(
@@ -84,7 +90,9 @@ def command(
         chosen = catalog.size_for(task_file, where, size)
         details = ", ".join([chosen, *evaluator.form.phrases()])
         terminal.note(f"Judging {task_file.name} ({details}) as {written_in.name} on {where.name}.")
-        record = evaluator.evaluate(task_file, response, written_in.name, model=file.stem)
+        record = evaluator.evaluate(
+            task_file, response, written_in.name, file.stem, deadline=deadline
+        )
     _conclude(record, as_json)
 
 
