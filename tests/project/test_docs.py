@@ -181,10 +181,20 @@ def test_formats_explains_every_field_of_a_record():
 
 @pytest.mark.slow
 def test_the_python_example():
-    (example,) = blocks("api.md", "python")
+    example = blocks("api.md", "python")[0]
 
     printed = subprocess.check_output([sys.executable, "-c", example], cwd=ROOT, text=True)
 
     lines = printed.splitlines()
     assert lines[0].startswith("passed The answer is correct.")
     assert sorted(lines[1:]) == ["0 passed", "1 no_code"]
+
+
+@pytest.mark.slow
+def test_training():
+    program = "".join(blocks("training.md", "python"))
+    variables = os.environ | {"KBCTL_SERVERS": "", "KBCTL_PLATFORM": "cpu"}
+
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, env=variables)
+
+    assert printed == b"[-0.8, -0.2]\n"
