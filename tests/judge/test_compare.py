@@ -123,3 +123,16 @@ def test_noise_that_is_allowed_does_not_excuse_an_output_that_is_too_large_throu
 
     assert scaled.rms < allowance.rms
     assert honest.overshoot(allowance) < 1 < scaled.overshoot(allowance)
+
+
+def test_a_few_huge_values_do_not_excuse_the_rest_of_the_output():
+    generator = torch.Generator().manual_seed(0)
+    expected, *noises = torch.randn(4, 64, 50, generator=generator)
+    rows = torch.logspace(9, 0, 64)[:, None]
+    expected = expected * rows
+    *samples, honest = (measure(expected + 1e-3 * rows * one, expected, CHUNK) for one in noises)
+    allowance = Allowance.covering(samples)
+    lazy = measure(expected * (rows > 10), expected, CHUNK)
+
+    assert lazy.peak < allowance.peak
+    assert honest.overshoot(allowance) < 1 < lazy.overshoot(allowance)

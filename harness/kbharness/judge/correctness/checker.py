@@ -281,6 +281,9 @@ class Checker:
         gap, stated = measure(got, wanted, self._device.chunk), self._reference.tolerance
         if stated and gap.tolerance and is_within(got, wanted, stated, self._device.chunk):
             return replace(gap, is_accepted=True)
+        # An outlier, or a step that rounding tips, can spoil a whole block honestly.
+        if call.leeway or self._reference.traits.is_discontinuous:
+            gap = replace(gap, block=None)
         if math.isinf(call.leeway):
             return replace(gap, rms=0.0, excess=0.0)
         if call.leeway:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 
 from kbharness.sandbox.packing import Absent
 
@@ -18,6 +19,8 @@ _SAFE_RANGE = (1e-12, 1e15)
 _MOST_RMS_TOLERANCE = 0.03
 # An output may always be this much too large or too small throughout, if its errors are allowed.
 _FREE_LEAN = 0.004
+# A block of this many neighbours may always be off by this share of its own size plus one.
+_BLOCK, _FREE_BLOCK_ERROR = 16, 0.1
 
 
 def relative_tolerance(dtype: torch.dtype) -> float:
@@ -36,6 +39,7 @@ class Allowance:
     rms: float = 0.0
     peak: float = 0.0
     lean: float = 0.0
+    block: float = 0.0
 
     @classmethod
     def covering(cls, samples: Sequence["Gap"]) -> Self:
@@ -43,6 +47,7 @@ class Allowance:
             rms=_cover([gap.rms for gap in samples]),
             peak=_cover([gap.peak for gap in samples]),
             lean=_cover([gap.rms if gap.lean is None else gap.lean for gap in samples]),
+            block=_cover([gap.allclose if gap.block is None else gap.block for gap in samples]),
         )
 
 
@@ -66,6 +71,9 @@ class Gap:
     # The part of `rms` that makes the output too large or too small throughout. Rounding that a
     # deep network has enlarged points every way, and has little of it. None if it cannot matter.
     lean: float | None = None
+    # The largest error of a block of neighbours, over its own size plus one. Where a few huge
+    # values make up `scale`, only this sees the rest of the output. None if it cannot matter.
+    block: float | None = None
 
     def limits(self, allowance: Allowance) -> tuple[float, float]:
         rms_floor = min(self.tolerance, _MOST_RMS_TOLERANCE) * self.scale + _TINY
@@ -78,7 +86,8 @@ class Gap:
         rms_limit, peak_limit = self.limits(allowance)
         lean_limit = (self.tolerance + _FREE_LEAN) * self.scale + _TINY + allowance.lean
         lean = min(self.lean or 0.0, self.rms)
-        worst = max(self.rms / rms_limit, self.excess / peak_limit, lean / lean_limit)
+        block = (self.block or 0.0) / (self.tolerance + _FREE_BLOCK_ERROR + allowance.block)
+        worst = max(self.rms / rms_limit, self.excess / peak_limit, lean / lean_limit, block)
         return math.inf if self.nonfinite else worst
 
 
@@ -96,9 +105,22 @@ def measure(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> Gap:
         if _SAFE_RANGE[0] < gap.scale < _SAFE_RANGE[1] and math.isfinite(gap.rms):
             # Narrow types have a test of their own for this, which weighs several calls.
             if gap.rms > _FREE_LEAN * gap.scale and expected.itemsize > 2:
-                return replace(gap, lean=abs(slope(actual, expected, chunk)) * gap.scale)
+                gap = replace(gap, lean=abs(slope(actual, expected, chunk)) * gap.scale)
+            if gap.allclose > _FREE_BLOCK_ERROR and expected.itemsize > 1:
+                gap = replace(gap, block=_worst_block(actual, expected, chunk))
             return gap
     return _measure(actual, expected, chunk, tolerance, careful=True)
+
+
+def _worst_block(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> float:
+    worst = []
+    for got, wanted in chunks(actual, expected, chunk):
+        errors, sizes = (
+            torch.linalg.vector_norm(F.pad(part, (0, -len(part) % _BLOCK)).view(-1, _BLOCK), dim=1)
+            for part in _quick_errors(got, wanted)[:2]
+        )
+        worst.append(errors.div_(sizes.add_(math.sqrt(_BLOCK))).max())
+    return float(torch.stack(worst).max())
 
 
 def slope(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> float:
