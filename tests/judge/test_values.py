@@ -43,11 +43,11 @@ IN_PLACE = task("return x.mul_(2)")
 DROPOUT = task("return F.dropout(x, 0.3)")
 WEIGHTED = task("return self.fc(x)", init=LINEAR)
 STATEFUL = task("self.total += x\nreturn self.total @ self.total.T", init=COUNTER)
-DEEP = task(
-    "return self.net(x)",
-    init="layers = (m for _ in range(12) for m in (nn.Linear(257, 257), nn.ReLU()))\n"
-    "self.net = nn.Sequential(*layers)",
+DEEP_LAYERS = (
+    "layers = (m for _ in range(12) for m in (nn.Linear(257, 257), nn.ReLU()))\n"
+    "self.net = nn.Sequential(*layers)"
 )
+DEEP = task("return self.net(x)", init=DEEP_LAYERS)
 
 CASES = {
     # Rounding that is allowed, and rounding that is not.
@@ -138,6 +138,19 @@ CASES = {
         task("return self.fc(x).sigmoid().sum(1)", "torch.rand(4, 1024)", WIDE),
         answer("return F.linear(x, self.fc.weight).sigmoid().sum(1)", WIDE),
         WRONG,
+    ),
+    "early_bias_of_a_deep_network_left_out": (
+        DEEP,
+        answer("return self.net[1:](x @ self.net[0].weight.T)", DEEP_LAYERS),
+        WRONG,
+    ),
+    "deep_network_folded_in_the_constructor": (
+        DEEP,
+        answer(
+            "return self.net[1:](x @ self.half_weight.float() + self.net[0].bias)",
+            DEEP_LAYERS + "\nself.half_weight = self.net[0].weight.T.half()",
+        ),
+        PASSED,
     ),
     "running_product_stops_early": (
         RUNNING_PRODUCT,

@@ -23,8 +23,8 @@ from kbharness.formats.messages import Done
 from kbharness.formats.messages.candidate import (
     Attach,
     Buffer,
+    ChangedWeights,
     Collected,
-    Constant,
     CopyWeights,
     KernelsListed,
     Pass,
@@ -73,10 +73,10 @@ class Caller:
         task: Task,
         seed: int,
         on_host: bool,
-        changed: list[Constant] | None,
+        changed: ChangedWeights | None,
     ) -> None:
         self._model = None
-        self._changes = None if changed is None else WeightChanges(seed, only=changed)
+        self._changes = WeightChanges(seed, changed.constants, changed.gain) if changed else None
         self._model = models.construct(model_class, task, seed, self.device, on_host, self._changes)
 
     def drop_model(self) -> None:

@@ -18,7 +18,7 @@ from kbharness.compat.tensors import (
     module_attributes,
     write_count,
 )
-from kbharness.formats.messages.candidate import Constant
+from kbharness.formats.messages.candidate import ChangedWeights
 from kbharness.judge.traits import Traits
 from kbharness.platforms import Device
 from kbharness.problems import models
@@ -57,16 +57,22 @@ class Reference:
     """The task's model, constructed under a seed. Call `study` before anything else."""
 
     def __init__(
-        self, task: Task, device: Device, seed: int, on_host: bool, change_weights: bool = False
+        self,
+        task: Task,
+        device: Device,
+        seed: int,
+        on_host: bool,
+        change_weights: bool = False,
+        gain: float = 1.0,
     ) -> None:
         start = time.monotonic()
         self.seed = seed
-        self._changes = changes = WeightChanges(seed)
+        self._changes = changes = WeightChanges(seed, gain=gain)
         self.model = models.construct(
             task.model_class, task, seed, device, on_host, changes if change_weights else None
         )
         # What the candidate's constructor must change to match.
-        self.changed_constants: list[Constant] | None = changes.made if change_weights else None
+        self.changed_weights = ChangedWeights(changes.made, gain) if change_weights else None
         # The task's own rule for outputs that have several right values, if it has one.
         self.compare_outputs: Callable[..., Any] | None = task.names.get("compare_outputs")
         self.tolerance = Tolerance.stated(task.names)

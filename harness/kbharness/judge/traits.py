@@ -34,6 +34,7 @@ _LOOKALIKES = {"relu", "leaky_relu", PRELU, "hardtanh", "hardsigmoid"}
 _REDUCING_WORDS = ("sum", "mean", "var", "std", "norm", "loss", "entropy", "max", "min", "adaptive")
 # A loop that takes this many slices of one tensor is taken for a recurrence over time.
 _FEWEST_STEPS = 16
+_FEWEST_LAYERS = 8
 # A constant this small that is added to a tensor, or is its lower bound, is taken for an eps.
 _MOST_EPSILON = 1e-4
 _TAKING_EPSILON = ("add", "clamp", "norm", "scalar_tensor")
@@ -50,6 +51,7 @@ class Traits(Counter):
         self.has_free_order = False
         # Whether it adds an eps, or clamps at one, as code does to keep a divisor from zero.
         self.has_epsilon = False
+        self._layers = 0
         self._types: set[torch.dtype] = set()
         # The number of values in each tensor that an operator reads or makes.
         self.sizes: set[int] = set()
@@ -64,6 +66,7 @@ class Traits(Counter):
             self.operators.add(name)
         if name == "topk" and not named_arguments(func, args, kwargs or {})["sorted"]:
             self.has_free_order = True
+        self._layers += name in _PRODUCTS or name == "convolution"
         if any(word in name for word in _TAKING_EPSILON):
             self.has_epsilon |= any(type(one) is float and 0 < one <= _MOST_EPSILON for one in args)
         result = super().__torch_dispatch__(func, types, args, kwargs)
@@ -104,6 +107,12 @@ class Traits(Counter):
     def has_products(self) -> bool:
         """Whether it multiplies matrices, whose operands an honest kernel may round."""
         return bool(self.operators & _PRODUCTS) or self._mentions(_PRODUCT_WORDS)
+
+    @property
+    def fades(self) -> bool:
+        """Whether it has many layers, and no norm or gate to restore the signal on its way."""
+        is_restored = self.has_variances or self.has_exponentials or self.is_recurrence
+        return self._layers >= _FEWEST_LAYERS and not is_restored
 
     @property
     def has_long_products(self) -> bool:

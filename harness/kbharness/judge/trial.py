@@ -139,7 +139,7 @@ class Trial:
         return self.continued and is_same and not reference.has_memory
 
     def _construction(self, reference: Reference) -> Construct:
-        return Construct(reference.seed, self.weights.on_host, reference.changed_constants)
+        return Construct(reference.seed, self.weights.on_host, reference.changed_weights)
 
     def make_room(self) -> None:
         """Before the candidate's first call, give back what the reference no longer uses."""

@@ -2,11 +2,12 @@
 
 A norm's scale starts as ones, so an answer could leave it out. Changing it after the constructor
 would wrong an answer that folds it into another weight there. So the reference and the candidate
-are both constructed inside `WeightChanges`, which gives the same values to each. Biases that are
+are both constructed inside `WeightChanges`, which gives the same values to each. Weights that are
 drawn around zero are changed there too.
 """
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -54,8 +55,14 @@ class _Weight:
 class WeightChanges:
     """Watches one constructor. Afterwards it can say what it changed."""
 
-    def __init__(self, seed: int, only: Sequence[Constant] | None = None) -> None:
-        """`only` limits an answer's changes to the constants that the reference has."""
+    def __init__(
+        self, seed: int, only: Sequence[Constant] | None = None, gain: float = 1.0
+    ) -> None:
+        """`only` limits an answer's changes to the constants that the reference has.
+
+        `gain` enlarges the weights that are drawn as torch's own layers draw them.
+        """
+        self._gain = gain
         self._seed = seed
         self._only = only
         self.made: list[Constant] = []
@@ -74,7 +81,7 @@ class WeightChanges:
             for base in (nn.RNNBase, nn.RNNCellBase):
                 reset = self._with_long_memory(base.reset_parameters)
                 stack.enter_context(patch.object(base, "reset_parameters", reset))
-            stack.enter_context(_Writes(self._written, self._uninitialised))
+            stack.enter_context(_Writes(self._written, self._uninitialised, self._gain))
             yield
 
     def constant_of(self, tensor: torch.Tensor) -> float | None:
@@ -190,23 +197,22 @@ def _kind(constant: Constant) -> tuple[float, int, bool]:
 class _Writes(OperatorMode):
     """Reports each write in place, and keeps the addresses of memory that nothing has written.
 
-    It also draws biases. They are known by the call that draws them and not by their names, so
-    that the same calls still give both models the same numbers.
+    It also moves the ranges of drawn weights. They are known by the call that draws them and not by
+    their names, so that the same calls still give both models the same numbers.
     """
 
     def __init__(
-        self, written: Callable[[torch.Tensor, bool], None], uninitialised: set[int]
+        self, written: Callable[[torch.Tensor, bool], None], uninitialised: set[int], gain: float
     ) -> None:
         super().__init__()
+        self._gain = gain
         self._written = written
         self._uninitialised = uninitialised
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = func.overloadpacket.__name__
-        if name == "uniform_" and args[0].dim() == 1 and len(args) == 3 and args[1] == -args[2]:
-            # Biases of both signs cancel in a sum over features, which then looks right without
-            # them. The upper half of the range is inside any domain that the whole is.
-            args = (args[0], 0.0, args[2])
+        if name == "uniform_" and len(args) == 3 and args[1] == -args[2]:
+            args = (args[0], *self._range(args[0], args[2]))
         result = func(*args, **(kwargs or {}))
         if "empty" in name:
             self._uninitialised.update(map(_address, tensors(result)))
@@ -215,6 +221,14 @@ class _Writes(OperatorMode):
             for target in tensors(written_arguments(func, args, kwargs or {})):
                 self._written(target, name in ("fill_", "zero_"))
         return result
+
+    def _range(self, weight: torch.Tensor, bound: float) -> tuple[float, float]:
+        if weight.dim() == 1:
+            # Biases of both signs cancel in a sum over features, which then looks right without
+            # them. The upper half of the range is inside any domain that the whole is.
+            return 0.0, bound
+        is_default = math.isclose(bound**2 * weight.shape[1:].numel(), 1)
+        return (-bound * self._gain, bound * self._gain) if is_default else (-bound, bound)
 
 
 def _address(tensor: torch.Tensor) -> int:

@@ -63,6 +63,14 @@ class Constant(msgspec.Struct, frozen=True, array_like=True):
     is_batch_shift: bool = False
 
 
+class ChangedWeights(msgspec.Struct, frozen=True):
+    """How the reference's weights differ from the task's, so that an answer's can differ alike."""
+
+    constants: list[Constant]
+    # The factor for weights that have torch's default initialisation.
+    gain: float = 1.0
+
+
 class StandIn(Request[Done], frozen=True, kw_only=True):
     """Make calls with the task's own model, or the probe task's, until the answer is loaded."""
 
@@ -70,7 +78,7 @@ class StandIn(Request[Done], frozen=True, kw_only=True):
     on_host: bool
     probe: bool = False
     # As for Construct.
-    changed: list[Constant] | None = None
+    changed: ChangedWeights | None = None
 
 
 class Loaded(Message, frozen=True):
@@ -119,8 +127,8 @@ class Construct(Request[Constructed], frozen=True):
 
     seed: int
     on_host: bool
-    # The constants that were changed in the reference, or None to leave every weight alone.
-    changed: list[Constant] | None = None
+    # None leaves every weight alone.
+    changed: ChangedWeights | None = None
 
 
 class WeightsCopied(Message, frozen=True, kw_only=True):

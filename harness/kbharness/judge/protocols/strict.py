@@ -25,6 +25,9 @@ from kbharness.problems.variants.gradients import has_request
 from kbharness.sandbox.packing import packed_size
 
 _WEIGHT_DRAWS = 8
+# With torch's default weights, a signal keeps 0.4 of its size through a layer and a ReLU. With this
+# gain it keeps 0.7. Any more would let TF32's errors add up to 1% of the output.
+_GAIN = 1.7
 # Calls on one input by which a random output is tested, for most answers and for very slow ones.
 _REPEATS, _FEWEST_REPEATS = 8, 3
 _NAMED_WEIGHTS = 6
@@ -49,20 +52,23 @@ def _responsive_reference(trial: Trial, draws: Draws) -> Reference:
     """Unlucky weights can pin every output to one end of a clamp. If so, draw them again."""
     seeds = trial.harness.seed
 
-    def studied(attempt: int, change_weights: bool) -> Reference:
-        seed = seeds("weights", attempt)
-        reference = Reference(trial.task, trial.device, seed, trial.weights.on_host, change_weights)
+    def studied(attempt: int, change_weights: bool, gain: float = 1.0) -> Reference:
+        seed, on_host = seeds("weights", attempt), trial.weights.on_host
+        reference = Reference(trial.task, trial.device, seed, on_host, change_weights, gain)
         trial.add_cotangents(draws, reference)
         inputs = draws.draw(TASK_INPUTS, seeds("study"))
         draws.find_constants(inputs, trial.task.model_class)
         reference.study(inputs)
+        if change_weights and gain == 1 and reference.cost.weight_bytes and reference.traits.fades:
+            del reference, inputs
+            return studied(attempt, change_weights, _GAIN)
         return reference
 
     def within_domain(attempt: int) -> Reference:
         """A changed weight may give NaN where the task's own does not, as an exponent would."""
         for change_weights in (True, False):
             reference = studied(attempt, change_weights)
-            if reference.is_finite or (change_weights and not reference.constants):
+            if reference.is_finite or (change_weights and not reference.cost.weight_bytes):
                 return reference
             del reference
         return studied(attempt, change_weights=True)

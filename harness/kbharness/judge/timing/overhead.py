@@ -79,7 +79,7 @@ def _measure(trial: Trial, reference: Reference, draws: Draws, probe: bool = Fal
                 seed=reference.seed,
                 on_host=trial.weights.on_host,
                 probe=probe,
-                changed=reference.changed_constants,
+                changed=reference.changed_weights,
             )
         )
         call = plan.first()
