@@ -84,9 +84,13 @@ def _serve(platform: str, languages: list[str], events: _Events) -> None:
         from kbharness.pipeline.scheduler import Scheduler
 
         PLATFORMS[platform].preload()
-        for name in languages:
-            LANGUAGES[name].require_on(platform)
-            LANGUAGES[name].preload(emulated=platform in LANGUAGES[name].emulated_on)
+        for language in (LANGUAGES[name] for name in languages):
+            if language.missing_extra():
+                continue
+            language.require_on(platform)
+            language.preload(emulated=platform in language.emulated_on)
+            if len(languages) == 1:
+                language.preload_alone(emulated=platform in language.emulated_on)
     warm = startup.fork_zygote(PLATFORMS[platform])
     with ExitStack() as cleanup:
         cleanup.callback(warm.stop)

@@ -9,12 +9,31 @@ from kbctl.planning import language_detection
 from kbharness.languages import LANGUAGES
 
 
-@pytest.mark.parametrize("name", ["cpp", "cuda", "triton", "pallas", "sycl", "ascendc"])
+@pytest.mark.parametrize(
+    "name", ["cpp", "cuda", "triton", "pallas", "sycl", "ascendc", "tilelang", "cute", "helion"]
+)
 def test_the_code_decides_and_not_the_prose(name):
     code = conformance.answer(conformance.RIGHT, LANGUAGES[name])
     response = f"Unlike pallas, sycl::queue or __aicore__ code:\n```python\n{code}```\n"
 
     assert language_detection.choose(response, None, None)[1].name == name
+
+
+@pytest.mark.parametrize(
+    ("imports", "name"),
+    [
+        ("import triton\nimport helion.language as hl", "helion"),
+        ("from triton.experimental import gluon", "triton"),
+        ("from numba import float32, cuda", "cuda"),
+        ("import cupy as cp", "cuda"),
+        ("import cuda.tile as ct", "cuda"),
+        ("from numba import njit", "cpp"),
+    ],
+)
+def test_a_framework_is_read_as_the_language_that_runs_it(imports, name):
+    code = f"{imports}\nclass ModelNew:\n    pass\n"
+
+    assert language_detection.choose(code, None, None)[1].name == name
 
 
 def test_a_response_is_parsed_once_however_many_languages_it_mentions(monkeypatch):

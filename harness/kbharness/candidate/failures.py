@@ -1,5 +1,6 @@
 """Says what an exception in a candidate means, and where in the candidate it happened."""
 
+import re
 import traceback
 from pathlib import Path
 from subprocess import SubprocessError
@@ -10,16 +11,25 @@ from kbharness.candidate.extensions import BuildError
 from kbharness.formats.messages.candidate import Failure, FailureKind
 from kbharness.formats.response.sources import Sources
 from kbharness.languages.base import CANDIDATE_FILE, CodeRejected, Runtime
+from kbharness.languages.frameworks import catalog, compilers
 from kbharness.sandbox.packing import Unpackable
 
 _MAX_CHARACTERS = 1500
+_MAX_SEARCHED = 4000
+# How compilers name a line of the answer in their own text.
+_PLACE = re.compile(r"\"?(?P<file>[^\s\"]+\.py)(?::|\(|\", line )(?P<line>\d+)(?::\d+)?\)?:? ?")
+_NO_DATA = re.compile(r"(?i)\bmeta'? (tensor|backend|device)|\b(on|device) meta\b|type='meta'")
+_NO_DEVICE = re.compile(r"(?i)\bmeta\b|cuda|gpu|device|driver|nvidia|data-dep|SimpleNamespace")
+_TELLS = re.compile(r"\.device(\.type|\.index|\s*[!=]=|\)\s*[.=!])|\.(is_cpu|is_meta|item)\b")
 
 
 class Tampering(Exception):
     """The candidate replaced a clock or a part of the harness."""
 
 
-def describe(error: BaseException, language: Runtime, code: str, importing: bool) -> Failure:
+def describe(
+    error: BaseException, language: Runtime, code: str, importing: bool, rehearsal: bool = False
+) -> Failure:
     if isinstance(error, Tampering):
         return Failure(FailureKind.TAMPERING, str(error))
     if isinstance(error, Unpackable):
@@ -30,7 +40,9 @@ def describe(error: BaseException, language: Runtime, code: str, importing: bool
         kind = FailureKind.TOOLCHAIN
     elif any(isinstance(cause, BuildError) for cause in chain):
         kind = FailureKind.EXTENSION
-    elif isinstance(error, SyntaxError) or any(map(language.is_build_error, chain)):
+    elif isinstance(error, SyntaxError) or any(
+        _is_refusal(at, language, rehearsal) for at in chain
+    ):
         kind = FailureKind.COMPILER
     elif language.is_beyond_emulator(error):
         kind = FailureKind.EMULATOR
@@ -43,7 +55,37 @@ def describe(error: BaseException, language: Runtime, code: str, importing: bool
         kind = FailureKind.RAISED
     from_tool = any(map(_is_from_the_system, chain)) or language.is_tool_failure(error)
     log = "".join(traceback.format_exception(error))[-4000:]
-    return Failure(kind, _placed(error, frames, code), log, from_tool)
+    needs_device = rehearsal and _may_need_device(error, frames, code)
+    return Failure(kind, _placed(error, frames, language, code), log, from_tool, needs_device)
+
+
+def may_tell_rehearsal(code: str) -> bool:
+    """Whether the code may take another path for tensors without data than for real ones."""
+    return bool(_TELLS.search(code))
+
+
+def _is_refusal(error: BaseException, language: Runtime, rehearsal: bool) -> bool:
+    if rehearsal and compilers.was_raised_in_build(error) and _NO_DATA.search(str(error)):
+        return False
+    by_another = catalog.is_rejection(error) or compilers.is_failed_command(error, rehearsal)
+    return by_another or language.is_build_error(error)
+
+
+def _may_need_device(error: BaseException, frames: traceback.StackSummary, code: str) -> bool:
+    own = [frame for frame in frames if _own_line(code, frame.filename, frame.lineno)]
+    if not own:
+        # It is the task's, unless ModelNew does not take the task's arguments.
+        return not isinstance(error, TypeError)
+    if own[-1] is frames[-1] and (own[-1].line or "").startswith(("raise", "assert")):
+        # The words are the answer's own.
+        return may_tell_rehearsal(code)
+    if isinstance(error, NameError | ModuleNotFoundError):
+        return False
+    # Frameworks that are not languages here get no stand-in for the device.
+    if any(not framework.language for framework in catalog.used_by(code)):
+        return True
+    text = re.sub(r"/\S+", "", repr(error))
+    return isinstance(error, NotImplementedError) or bool(_NO_DEVICE.search(text))
 
 
 def _is_from_the_system(error: BaseException) -> bool:
@@ -58,18 +100,24 @@ def _causes(error: BaseException) -> list[BaseException]:
     return chain
 
 
-def _placed(error: BaseException, frames: traceback.StackSummary, code: str) -> str:
+def _placed(
+    error: BaseException, frames: traceback.StackSummary, language: Runtime, code: str
+) -> str:
     while isinstance(error, CodeRejected) and error.__cause__:
         # The compiler's own error says more, and its frames reach into the kernel.
         error = error.__cause__
         frames += traceback.extract_tb(error.__traceback__)
     lines = [at for frame in frames if (at := _own_line(code, frame.filename, frame.lineno))]
-    text = str(error).strip()
+    text = language.explain(error).strip()
     if isinstance(error, SyntaxError):
         lines, text = [_own_line(code, error.filename, error.lineno) or 0], error.msg
     elif kernel_line := _kernel_line(error, code):
         root = _causes(error)[-1]
         lines, text = [kernel_line], str(getattr(root, "error_message", None) or root).strip()
+    else:
+        for place in _PLACE.finditer(text := text[:_MAX_SEARCHED]):
+            if named := _own_line(code, place["file"], int(place["line"])):
+                lines, text = [named], text.replace(place[0], "").strip()
     # torch follows a CUDA error with paragraphs of advice.
     text = text.partition("\nSearch for `")[0].partition("\nCUDA kernel errors might")[0]
     text = f"{type(error).__name__}: {text[:_MAX_CHARACTERS]}"

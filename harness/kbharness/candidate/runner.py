@@ -4,12 +4,12 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import assert_never
+from typing import Any, assert_never
 
 import torch
 
@@ -28,6 +28,8 @@ from kbharness.formats.messages.process import Spawn
 from kbharness.formats.response import ENTRY
 from kbharness.formats.response.sources import Sources
 from kbharness.languages import LANGUAGES, Session
+from kbharness.languages.base.patching import wrap
+from kbharness.languages.frameworks import compilers
 from kbharness.platforms import PLATFORMS, Device
 from kbharness.platforms.hosted import HostedPlatform
 from kbharness.problems import models, probe_task
@@ -73,6 +75,10 @@ def _flush_output() -> None:
     libc.fflush(None)
 
 
+def _inventing(item: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda tensor: 1.0 if tensor.is_meta and tensor.is_floating_point() else item(tensor)
+
+
 class Runner:
     """Holds the task and the answer, and serves the judge's requests."""
 
@@ -92,6 +98,9 @@ class Runner:
             note_progress=self._note_progress,
         )
         self._last_progress = 0.0
+        self._is_compiling = self._has_kernel = False
+        self._compiler_error: Exception | None = None
+        compilers.count_all_as_builds(self._session)
         self._language.install(self._session)
         self._files = SourceFiles(scratch)
         Extensions(channel, self._language, self._session, self._files)
@@ -119,7 +128,8 @@ class Runner:
             reply = Failure(FailureKind.RAISED, f"The candidate called exit({stop.code!r}).")
         except BaseException as error:
             importing = isinstance(request, messages.Load)
-            reply = failures.describe(error, self._language, self._code, importing)
+            rehearsal = self._session.rehearsal
+            reply = failures.describe(error, self._language, self._code, importing, rehearsal)
             if self._device and self._device.is_out_of_memory(error):
                 reply = Failure(FailureKind.MEMORY, reply.message, reply.log)
         if limit := self._session.emulator_limit:
@@ -127,6 +137,9 @@ class Runner:
         # A copy of this process that the candidate forked must not answer as well.
         if os.getpid() != self._pid:
             os._exit(0)
+        if self._session.rehearsal and self._has_kernel:
+            # Another thread may have compiled it, and only this one may send.
+            self._channel.send(messages.Compiling(active=False, has_kernel=True))
         if not isinstance(reply, messages.Timed):
             _flush_output()
         self._channel.send(reply)
@@ -166,8 +179,8 @@ class Runner:
                 return request.answer(Done())
             case messages.Load():
                 return request.answer(self._load(request))
-            case messages.Precompile(call):
-                return request.answer(self._precompile(call))
+            case messages.Precompile(call, build_only):
+                return request.answer(self._precompile(call, build_only))
             case messages.CallForProfiler():
                 return request.answer(self._call_for_profiler())
             case messages.PackJitCache():
@@ -205,12 +218,16 @@ class Runner:
         self._seal.check()
         return messages.Loaded(defined=callable(names.get(ENTRY)))
 
-    def _precompile(self, call: bool) -> Done:
+    def _precompile(self, call: bool, build_only: bool) -> Done:
+        if build_only:
+            wrap("torch:Tensor.item", _inventing)
         with torch.device("meta"):
             task, model_class = self._task, vars(self._module)[ENTRY]
             model = model_class(*task.get_init_inputs(), **task.get_init_keywords())
             for variant in task.variants if call else ():
                 models.call_without_data(task, model.to("meta"), list(variant.get_inputs()))
+        if build_only and self._compiler_error and not self._has_kernel:
+            raise self._compiler_error
         return Done()
 
     def _call_for_profiler(self) -> Done:
@@ -236,12 +253,20 @@ class Runner:
             self._channel.send(messages.Emulating())
 
     @contextmanager
-    def _compiling(self) -> Iterator[None]:
+    def _compiling(self, whole: bool = True) -> Iterator[None]:
         on_main_thread = threading.current_thread() is threading.main_thread()
-        if on_main_thread:
+        # Compilers call one another, and some fork.
+        tells = on_main_thread and not self._is_compiling and os.getpid() == self._pid
+        if tells:
+            self._is_compiling = True
             self._channel.send(messages.Compiling(active=True))
         try:
             yield
+            self._has_kernel |= whole
+        except Exception as error:
+            self._compiler_error = error if self._session.rehearsal else None
+            raise
         finally:
-            if on_main_thread:
-                self._channel.send(messages.Compiling(active=False))
+            if tells:
+                self._is_compiling = False
+                self._channel.send(messages.Compiling(False, self._has_kernel))

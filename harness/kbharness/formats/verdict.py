@@ -29,6 +29,8 @@ class Verdict(Exception):
 
     in_doubt = False
     permanent = False
+    # It was reached while precompiling, and may not stand on the device.
+    needs_device = False
 
     def __init__(
         self, status: Status, message: str, log: str = "", killed_from_outside: bool = False
@@ -99,6 +101,15 @@ class EmulatorLimit(Verdict):
 
     def __init__(self, reason: str, log: str = "") -> None:
         super().__init__(Status.UNJUDGED, f"The emulator cannot run this kernel. {reason}", log)
+
+
+class Unjudgeable(Verdict):
+    """This machine, with these settings, can never give the answer a verdict."""
+
+    permanent = True
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(Status.UNJUDGED, message, log)
 
 
 class LeftOut(Verdict):

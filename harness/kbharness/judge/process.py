@@ -46,6 +46,7 @@ def run_judge(channel: Channel, spawn: Spawn) -> None:
         hosted=device.hosted,
         architecture=platform.architecture(device),
         memory_bytes=device.memory().total,
+        traces=device.timer.traces,
     )
     # The harness starts its builds on hearing this, while we warm up.
     if not opening.ahead:

@@ -1,6 +1,6 @@
 """Ways to write kernels. Importing this package does not import torch."""
 
-from kbharness.languages import ascendc, cpp, cuda, pallas, sycl, triton
+from kbharness.languages import ascendc, cpp, cuda, frameworks, pallas, sycl, triton
 from kbharness.languages.base import (
     LANGUAGES,
     Language,
@@ -22,6 +22,7 @@ __all__ = [
     "ascendc",
     "cpp",
     "cuda",
+    "frameworks",
     "pallas",
     "sycl",
     "triton",

@@ -1,12 +1,15 @@
 """C++ through `load_inline`. Whatever an extension does outside torch's operators is its own."""
 
+import ctypes
+import tempfile
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 from kbharness.languages.base import LANGUAGES, Language, Session
+from kbharness.languages.base.patching import wrap, wrap_on_import
 
 
 @LANGUAGES.register
@@ -17,6 +20,10 @@ class Cpp(Language):
     platforms = ("cpu",)
     marker = r"\bload_inline\b|\bcpp_extension\b"
     host_code_is_own = True
+
+    def install(self, session: Session) -> None:
+        wrap("ctypes:CDLL.__init__", partial(_reporting_own_library, session))
+        wrap_on_import("numba.core.registry:CPUDispatcher.__call__", partial(_reported, session))
 
     def adopt(self, session: Session, module: ModuleType | str, library: Path) -> None:
         if isinstance(module, str):
@@ -30,12 +37,30 @@ class Cpp(Language):
                         setattr(value, method, _reported(session, getattr(value, method)))
 
 
+def _reporting_own_library(session: Session, load: Callable[..., Any]) -> Callable[..., Any]:
+    """A library in the answer's folder is one that it has built, as an extension is."""
+
+    def load_library(library: ctypes.CDLL, name: Any, *args: Any, **kwargs: Any) -> None:
+        load(library, name, *args, **kwargs)
+        path = Path(str(name)).resolve()
+        if path.is_file() and path.is_relative_to(Path(tempfile.gettempdir()).resolve()):
+            # Each library has a class of its own for its functions.
+            functions: Any = library._FuncPtr
+            functions.__call__ = _reported(session, functions.__call__)
+
+    return load_library
+
+
 def _reported(session: Session, function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if session.watcher is None:
             return function(*args, **kwargs)
-        with session.own_code(function.__name__):
+        with session.own_code(_name_of(function, *args)):
             return function(*args, **kwargs)
 
     return call
+
+
+def _name_of(function: Callable[..., Any], *args: Any) -> str:
+    return str(getattr(args[0] if function.__name__ == "__call__" else function, "__name__", ""))

@@ -21,13 +21,13 @@ from kbharness.formats.messages.judge import BuildLedger, JudgeCandidate, Judgem
 from kbharness.formats.record import Findings, Record, Status
 from kbharness.formats.response import ENTRY, extract
 from kbharness.formats.response.sources import Sources
-from kbharness.formats.verdict import GARBLED, Crash, MissingToolchain, Ruling, Verdict
+from kbharness.formats.verdict import GARBLED, Crash, MissingToolchain, Ruling, Unjudgeable, Verdict
 from kbharness.judge import faults
 from kbharness.judge.link.conversation import Conversation
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.languages import LANGUAGES
 from kbharness.pipeline.bench import Bench
-from kbharness.pipeline.builds import foreign
+from kbharness.pipeline.builds import foreign, unbuilt
 from kbharness.pipeline.builds.candidate import CandidateBuilds
 from kbharness.pipeline.builds.precompile import precompile
 from kbharness.pipeline.deadline import Deadline, OutOfTime
@@ -88,6 +88,8 @@ class Case:
         with self._recording():
             if (code := self._code()) is None:
                 raise Verdict(Status.NO_CODE, f"Nothing in the response defines {ENTRY}.")
+            if lack := self._language.missing_extra():
+                raise Unjudgeable(lack)
             self._builds.code = code
             self._scratch = self._new_scratch()
 
@@ -373,4 +375,7 @@ class Case:
             return Ruling(Status.RUNTIME_ERROR, f"The process {breach} and was stopped.")
         if ruling.killed_from_outside and self.job.attempt == 1:
             return replace(ruling, status=Status.UNJUDGED)
-        return ruling
+        device, platform = self._bench.device, self._bench.platform
+        # On the host, the language reports calls of libraries that the answer has built.
+        traces = device is None or device.traces or platform.is_host
+        return unbuilt.excuse(ruling, self._builds.code, platform.name, traces)

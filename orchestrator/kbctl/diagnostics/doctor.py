@@ -65,7 +65,8 @@ class Examination:
         try:
             language.require_on(name)
         except UserError as error:
-            optional = name in language.emulated_on and not self.languages_are_named
+            optional = name in language.emulated_on or language.is_extra
+            optional &= not self.languages_are_named
             yield Check(name, language.name, "absent" if optional else "failed", str(error))
             return
         try:

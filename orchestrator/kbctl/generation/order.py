@@ -43,7 +43,8 @@ class Order:
     def targets(self) -> dict[str, Platform]:
         """The one platform that each language is written for, since a prompt shows one size."""
         platforms = [PLATFORMS[name].name for name in self.selection.platforms]
-        native = [one.name for one in LANGUAGES if set(one.platforms) & set(platforms)]
+        usual = (language for language in LANGUAGES if not language.is_extra)
+        native = [one.name for one in usual if set(one.platforms) & set(platforms)]
         if not (languages := self.selection.languages or native):
             raise UserError("Name at least one language with --languages.")
         return {language: platform_for(language, platforms) for language in languages}

@@ -100,6 +100,9 @@ class Precompile(Request[Done], frozen=True):
     """Construct the model on tensors without data, and perhaps call it."""
 
     call: bool
+    # With no real run to follow, `.item()` of a floating-point tensor makes a value up so that the
+    # call can go on, and a compiler's error counts even if the answer catches it.
+    build_only: bool = False
 
 
 class CallForProfiler(Request[Done], frozen=True):
@@ -293,6 +296,8 @@ class Compiling(Message, frozen=True):
     """Sent in the middle of any request, when a JIT compiler starts or stops."""
 
     active: bool
+    # Whether any kernel of the answer's has been compiled in this process.
+    has_kernel: bool = False
 
 
 class Emulating(Message, frozen=True):
@@ -323,3 +328,5 @@ class Failure(Message, frozen=True):
     log: str = ""
     # Whether it came from a file or another program, and so may be the machine's doing.
     from_tool: bool = False
+    # Whether it may come of precompiling's lack of a device and of data.
+    needs_device: bool = False

@@ -28,6 +28,8 @@ class BuildLedger:
     failure: Ruling | None = None
     # How many of its libraries it has begun to load without success.
     unloaded: int = 0
+    # Whether an extension or a JIT compiler's kernel has been built.
+    has_kernel: bool = False
 
 
 class DeviceInfo(Message, frozen=True, kw_only=True):
@@ -38,6 +40,8 @@ class DeviceInfo(Message, frozen=True, kw_only=True):
     hosted: bool
     architecture: str
     memory_bytes: int
+    # Whether its trace shows every launch, whatever makes it.
+    traces: bool = False
 
 
 class DeviceRefused(Message, frozen=True):

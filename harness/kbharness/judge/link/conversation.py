@@ -101,14 +101,16 @@ class Conversation:
             if compiling:
                 builds.spent += deadline.spent
             match message:
-                case Compiling(active):
+                case Compiling(active, has_kernel):
                     compiling = active
+                    builds.has_kernel |= has_kernel
                 case Emulating() if self.emulated:
                     emulated_for = running.spent
                 case Build(extension):
                     outgoing = result = self.build(extension, builds.limit - builds.spent)
                     builds.spent += result.seconds
                     builds.failure = result.failure or builds.failure
+                    builds.has_kernel |= not result.failure
                 case Loading(done):
                     builds.unloaded += -1 if done else 1
                 case Failure():
@@ -116,6 +118,7 @@ class Conversation:
                     verdict.in_doubt = message.from_tool or bool(
                         builds.failure and builds.failure.in_doubt
                     )
+                    verdict.needs_device = message.needs_device
                     raise verdict
                 case _:
                     return message

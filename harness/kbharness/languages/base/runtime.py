@@ -56,6 +56,10 @@ class Runtime:
         """Whether the exception means that the answer does not compile."""
         return isinstance(error, CodeRejected)
 
+    def explain(self, error: BaseException) -> str:
+        """The part of an exception's text that its author needs."""
+        return str(error)
+
     def is_tool_failure(self, error: BaseException) -> bool:
         """Whether a broken tool or a damaged file could explain the exception as well."""
         return False

@@ -19,6 +19,13 @@ class Watcher(Protocol):
     def exit_own(self) -> None: ...
 
 
+class Compiling(Protocol):
+    """Time inside this context counts against the limit on builds, not the one on calls."""
+
+    def __call__(self, whole: bool = True) -> AbstractContextManager[None]:
+        """With `whole`, the answer has a compiled kernel once the context ends without an error."""
+
+
 @dataclass
 class Session:
     """A language's view of one candidate process: why it runs, and how to reach the judge."""
@@ -29,8 +36,7 @@ class Session:
     emulated: bool
     # What compilers should target, such as "9.0".
     architecture: str
-    # Time inside this context counts against the limit on builds, not the one on calls.
-    compiling: Callable[[], AbstractContextManager[None]]
+    compiling: Compiling
     # Has the harness call the language's `compile`, and returns the content of the file it built.
     build: Callable[[Extension], bytes]
     # Whether the device's trace reports launches, so that the language need not.

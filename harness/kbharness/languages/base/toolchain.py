@@ -24,9 +24,17 @@ class Toolchain:
     raises_toolchain_faults = False
     # Each strict rule that holds only in part for this language. Records repeat them.
     caveats: tuple[str, ...] = ()
+    # Whether it comes as an extra that most machines lack. Models are asked for it only by name.
+    is_extra = False
+
+    def missing_extra(self) -> str | None:
+        """What to install, if anything. Without it the answers are unjudged, and others go on."""
+        return None
 
     def require_toolchain(self) -> None:
         """Raises UserError, with the fix, if something is missing. `kbctl doctor` asks too."""
+        if lack := self.missing_extra():
+            raise UserError(lack)
         compiler = os.environ.get("CXX", "c++")
         if not shutil.which(compiler):
             raise UserError(
@@ -53,6 +61,9 @@ class Toolchain:
 
     def preload(self, emulated: bool) -> None:
         """Import, before any fork, what every candidate would import."""
+
+    def preload_alone(self, emulated: bool) -> None:
+        """The same for imports that take seconds. Only a harness with no other language does it."""
 
     def prebuild(self, prebuilt: Path, extension: Extension) -> None:
         """Add to the folder of prebuilt headers whatever makes builds like this one quicker."""

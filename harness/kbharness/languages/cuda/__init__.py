@@ -31,7 +31,12 @@ class Cuda(Language):
 
     name = "cuda"
     platforms = ("cuda",)
-    marker = r"\b__global__\b|\bcuda_sources\s*=\s*(?!None|\[\]|\"\"(?!\")|''(?!'))\S"
+    marker = (
+        r"\b__global__\b|\bcuda_sources\s*=\s*(?!None|\[\]|\"\"(?!\")|''(?!'))\S"
+        # Frameworks that are no language of their own.
+        r"|\b(import|from) +(cupyx?|pycuda|numba\.cuda|cuda\.tile)\b"
+        r"|\bfrom +(numba +import .*\bcuda|cuda +import .*\btile)\b"
+    )
     precedence = 1
 
     def __init__(self) -> None:

@@ -10,6 +10,9 @@ from kbharness.languages.base import Session
 from kbharness.languages.base.redirection import redirect
 from kbharness.platforms.cuda import DEFAULT_ARCHITECTURE
 
+# Those of an H100.
+MULTIPROCESSORS = 132
+
 
 def capability(architecture: str) -> tuple[int, int]:
     """The first entry of a TORCH_CUDA_ARCH_LIST such as "9.0a;10.0+PTX"."""
@@ -22,7 +25,9 @@ def capability(architecture: str) -> tuple[int, int]:
 def pretend(stand_in: str, architecture: str) -> None:
     """Make this process take tensors on `stand_in` for CUDA ones. Answers often insist on it."""
     major, minor = capability(architecture)
-    properties = SimpleNamespace(name="none", major=major, minor=minor, multi_processor_count=132)
+    properties = SimpleNamespace(
+        name="none", major=major, minor=minor, multi_processor_count=MULTIPROCESSORS
+    )
     answers: dict[str, Any] = {
         "is_available": True,
         LAZY_INIT: None,
@@ -36,6 +41,18 @@ def pretend(stand_in: str, architecture: str) -> None:
         "get_device_properties": properties,
     }
     redirect("cuda", stand_in, answers)
+
+
+@contextmanager
+def gpu_assumed() -> Iterator[None]:
+    """For an import before a fork. Asking the driver would start it, and no fork could use it."""
+    import torch
+
+    asks, torch.cuda.is_available = torch.cuda.is_available, lambda: True
+    try:
+        yield
+    finally:
+        torch.cuda.is_available = asks
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from kbharness.formats.record import Status
 from kbharness.formats.response import ENTRY
 from kbharness.formats.verdict import CompileError, Crash, MissingToolchain, Verdict
 from kbharness.judge.link.conversation import Conversation
+from kbharness.pipeline.builds import unbuilt
 from kbharness.pipeline.builds.candidate import CandidateBuilds
 
 _MAX_JIT_CACHE_BYTES = 2**26
@@ -58,22 +59,28 @@ def _run(
     jit_cache: bytes = b"",
 ) -> bool:
     """Returns whether the process can take another request, and its files are worth keeping."""
-    importing = True
+    importing, ledger = True, conversation.builds
     try:
         conversation.ask(task)
         if not conversation.ask(Load(builds.code, seed=0, blob=jit_cache)).defined:
             raise Verdict(Status.NO_CODE, f"Running the code does not define {ENTRY}.")
         importing = False
         at_launch = builds.language.compiles_at_launch
-        if at_launch or "cpp_extension" in builds.code:
-            conversation.ask(Precompile(call=at_launch or builds.summary.build_path is None))
+        if at_launch or "cpp_extension" in builds.code or (build_only and not ledger.has_kernel):
+            call = at_launch or builds.summary.build_path is None
+            conversation.ask(Precompile(call, build_only))
         if not jit_cache:
             builds.service.note_success(builds.language.name)
     except Verdict as verdict:
         # Any other failure may be down to the missing device, and the real run will tell.
         timed_out = verdict.status is Status.TIMED_OUT
-        is_final = importing and (build_only or timed_out)
-        if is_final or isinstance(verdict, CompileError | MissingToolchain):
+        if (importing and timed_out) or isinstance(verdict, CompileError | MissingToolchain):
+            raise
+        if build_only and not (ledger.has_kernel or ledger.failure):
+            raise unbuilt.after_failure(builds.code, builds.language, verdict) from None
+        if build_only and importing and not verdict.needs_device:
             raise
         return not (timed_out or verdict.in_doubt or isinstance(verdict, Crash))
+    if build_only and not (ledger.has_kernel or ledger.failure):
+        raise unbuilt.after_call(builds.code, builds.language)
     return True

@@ -25,7 +25,8 @@ class Local(Executor):
     def check(self, workload: Workload) -> None:
         self._devices(workload)
         for language in workload.languages:
-            LANGUAGES[language].require_on(workload.platform)
+            if not LANGUAGES[language].missing_extra():
+                LANGUAGES[language].require_on(workload.platform)
         if workload.settings.sandbox:
             policy.require(workload.settings.allow_read)
 

@@ -1,0 +1,92 @@
+"""Helion, which writes Triton. From there on its kernels are built, run and emulated as those."""
+
+import importlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kbharness.common.versions import installed
+from kbharness.languages.base import LANGUAGES, Session
+from kbharness.languages.base.patching import wrap
+from kbharness.languages.cuda import host
+from kbharness.languages.frameworks.catalog import HELION
+from kbharness.languages.frameworks.compilers import as_build, was_raised_in_build
+from kbharness.languages.triton import Triton
+
+_BOUND = "helion.runtime.kernel:BoundKernel"
+
+
+@LANGUAGES.register
+class Helion(Triton):
+    """Helion kernels. One that states no config gets the default, since tuning takes minutes."""
+
+    name = "helion"
+    platforms = ("cuda",)
+    aliases = ()
+    marker = r"(?m)^[ \t]*(import|from)\s+helion\b"
+    precedence = 3
+    is_extra = True
+
+    def missing_extra(self) -> str | None:
+        return HELION.lack()
+
+    def versions(self) -> dict[str, str]:
+        return installed("helion")
+
+    def variables(self, emulated: bool) -> dict[str, str]:
+        return super().variables(emulated) | {
+            "HELION_AUTOTUNE_EFFORT": "none",
+            # Other processes could not open the GPU from inside the sandbox.
+            "HELION_AUTOTUNE_PRECOMPILE": "0",
+            "HELION_AUTOTUNE_BENCHMARK_SUBPROCESS": "0",
+            "HELION_AUTOTUNE_PROGRESS_BAR": "0",
+        }
+
+    def preload_alone(self, emulated: bool) -> None:
+        with host.gpu_assumed():
+            importlib.import_module("helion.language")
+
+    def install(self, session: Session) -> None:
+        super().install(session)
+        # Helion would move Triton's cache.
+        os.environ["TRITON_CACHE_DIR"] = str(Path.home() / self.jit_cache)
+        wrap(f"{_BOUND}.compile_config", _as_the_answers)
+        if session.rehearsal or session.emulated:
+            wrap(f"{_BOUND}.autotune", partial(_without_timing, session))
+            wrap("helion.runtime:get_num_sm", lambda _: lambda *_, **__: host.MULTIPROCESSORS)
+        for step in ("__init__", "compile_config", "autotune"):
+            wrap(f"{_BOUND}.{step}", partial(as_build, session, whole=False))
+
+    def is_build_error(self, error: BaseException) -> bool:
+        return super().is_build_error(error) or was_raised_in_build(error)
+
+    def explain(self, error: BaseException) -> str:
+        # The message ends in a traceback.
+        text, _, place = str(error).partition("\nWhile processing:")
+        return " ".join([text, *re.findall(r'\S+", line \d+', place)[-1:]])
+
+
+def _as_the_answers(compile_config: Callable[..., Any]) -> Callable[..., Any]:
+    """Helion loads its Triton as a module of torch's, whose kernels would pass for a library's."""
+
+    def compile_and_claim(*args: Any, **kwargs: Any) -> Any:
+        run = compile_config(*args, **kwargs)
+        for value in vars(sys.modules[run.__module__]).values():
+            if getattr(getattr(value, "fn", None), "__module__", None) == run.__module__:
+                value.fn.__module__ = "helion"
+        return run
+
+    return compile_and_claim
+
+
+def _without_timing(session: Session, _: Callable[..., Any]) -> Callable[..., Any]:
+    def choose(bound: Any, args: Any, **_: Any) -> Any:
+        configs = bound.kernel.configs or [bound.config_spec.default_config()]
+        bound.set_config(configs[0])
+        return configs[0]
+
+    return choose
