@@ -12,8 +12,9 @@ def test_it_fails_while_a_right_answer_is_unjudged_and_not_for_one_bad_task(monk
     replay = Replay(lambda job: Status.PASSED if job.key.sample < 0 else Status.UNJUDGED)
     with serving(replay) as url, httpx.Client(base_url=url, trust_env=False) as client:
         client.post("/v1/evaluate", json={"task": "relu", "response": ""})
-        eventually(lambda: len(replay.jobs) == 3)
+        assert len(replay.jobs) == 2
         assert client.get("/healthz").status_code == 200
+        eventually(lambda: len(replay.jobs) == 3)
 
         replay.release(Status.UNJUDGED)
         client.post("/v1/evaluate", json={"task": "relu", "response": ""})

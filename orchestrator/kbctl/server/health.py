@@ -18,8 +18,9 @@ _PATIENCE_SECONDS = 0.8
 class Health:
     """An `unjudged` record may be its task's fault, so it only puts its language in doubt.
 
-    The doubt ends when any answer in that language passes. Until then, the language's sample
-    kernel is judged now and then, and the server is unhealthy for as long as that is `unjudged`.
+    The doubt ends when any answer in that language passes. If someone asks before then, the
+    language's sample kernel is judged, and the server is unhealthy for as long as that is
+    `unjudged`. So a dataset with some broken tasks seldom costs the device a turn.
     """
 
     def __init__(self, evaluator: Evaluator) -> None:
@@ -35,7 +36,6 @@ class Health:
             self._clear(language)
         elif record.may_be_retried:
             self._in_doubt.add(language)
-            self._probe_if_due()
 
     async def problem(self) -> str | None:
         """Why answers cannot be judged now, or None if they can."""
