@@ -19,6 +19,8 @@ LAST_STEP = task("return self.rnn(x)[0][-1]", "torch.rand(256, 4, 8)", LSTM)
 SCAN = "h = 0\nfor a, b in zip(x{0}, y{0}):\n    h = a * h + b\nreturn h"
 DECAY = task(SCAN.format(""), "torch.rand(128, 32), torch.rand(128, 32)", **XY)
 ATTEND = "return (x + (1 - mask) * -1e9).softmax(1)"
+SAVED = "*saved(torch.rand(64, 33), torch.rand(64, 33) > 0.1)"
+SAVE = "def saved(x, mask):\n    return x, mask, x * mask / 0.9, 0.1\n"
 MASKED = {"inputs": "torch.rand(64, 33), torch.ones(64, 33)", "arguments": "x, mask"}
 # It gives the output of its first call ever after.
 REPLAY = answer("self.y = x.relu() if self.y is None else self.y\nreturn self.y", "self.y = None")
@@ -113,6 +115,21 @@ CASES = {
     "mask_stays_a_mask": (
         task(ATTEND, **MASKED),
         answer("return x.masked_fill(y == 0, -torch.inf).softmax(1)", **XY),
+        PASSED,
+    ),
+    "saved_tensors_stay_consistent": (
+        task("return dropped + x * mask * rate", SAVED, arguments="x, mask, dropped, rate") + SAVE,
+        answer("return x * mask * (1 / 0.9 + rate)", arguments="x, mask, dropped, rate"),
+        PASSED,
+    ),
+    "input_that_also_makes_a_mask_is_varied": (
+        task("return x.relu() * y", "x := torch.rand(64, 33), x < 0.5", **XY),
+        answer("return x * y", **XY),
+        WRONG,
+    ),
+    "indices_cast_from_floats_stay_valid": (
+        task("return x[y]", "torch.rand(64), (64 * torch.rand(99)).long()", **XY),
+        answer("return x.gather(0, y)", **XY),
         PASSED,
     ),
     "variance_stays_positive": (

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
 from kbharness.problems.task import Variant
 from kbharness.problems.variants.gradients import has_request
+from kbharness.problems.variants.lineage import Lineage
 
 # A normal draw has tails, so it is scaled up less to reach the same extremes.
 _NORMAL_REACH = 0.5
@@ -68,6 +69,30 @@ class Variation:
 TASK_INPUTS = Variation("own")
 
 
+@dataclass(frozen=True)
+class _Relations:
+    """How a task's inputs depend on one another, which a varied draw must not undo."""
+
+    # The random calls that are left as they are, because they make indices or only masks.
+    kept: frozenset[int] = frozenset()
+    # Whether some input is computed from another, as a backward pass's saved tensors are.
+    are_derived: bool = False
+    # False if values went through Python or numpy, where an index may have been made of them.
+    are_known: bool = False
+
+    @classmethod
+    def of(cls, inputs: list[Any], lineage: Lineage) -> Self:
+        given = tensors(inputs)
+        deciding = lineage.calls([one for one in given if not _is_float(one)])
+        as_floats = lineage.calls(given, as_floats=True)
+        uses = Counter(call for one in given for call in lineage.calls(one))
+        return cls(
+            kept=deciding - (as_floats - lineage.cast),
+            are_derived=any(count > 1 for count in uses.values()),
+            are_known=not lineage.is_lost,
+        )
+
+
 class Draws:
     """Makes the inputs of one variant of a task, from a seed."""
 
@@ -80,6 +105,8 @@ class Draws:
         self.random_calls = 0
         self.draws_integers = False
         self._numbers = 0
+        # Learned from the first draw.
+        self._relations: _Relations | None = None
         # For each input that is one constant, by its place among the leaves: that, and its name.
         self._constants: dict[int, tuple[float, str]] = {}
         # Set for tasks whose result would otherwise depend on the order of colliding writes.
@@ -98,9 +125,7 @@ class Draws:
         with suppress(AttributeError, TypeError, ValueError):
             names[:0] = list(inspect.signature(model_class.forward).parameters)[1:]
         for value, name in zip(inputs, names, strict=False):
-            map_leaves(
-                lambda leaf, n=name: found.append((constants.constant_of(leaf, n), n)), value
-            )
+            map_leaves(lambda leaf, n=name: found.append((self._constant_of(leaf, n), n)), value)
         self._constants = {
             at: (constant, name)
             for at, (constant, name) in enumerate(found)
@@ -111,9 +136,16 @@ class Draws:
         inputs = self._varied(variation, seed)
         return self.complete(inputs, seed) if self.complete else inputs
 
+    def _constant_of(self, leaf: Any, name: str) -> float | None:
+        # Such a number, as a dropout rate, may have gone into the inputs that are computed.
+        if isinstance(leaf, float) and self._relations and self._relations.are_derived:
+            return None
+        return constants.constant_of(leaf, name)
+
     def _varied(self, variation: Variation, seed: int) -> list[Any]:
         inputs = self._draw(variation, seed)
-        if variation.changes_draws and not all(map(_is_float, tensors(inputs))):
+        is_safe = self._relations and self._relations.are_known
+        if variation.changes_draws and not (is_safe or all(map(_is_float, tensors(inputs)))):
             # Indices and masks may be made from floats, and must stay valid.
             own = self._draw(replace(TASK_INPUTS, skewed=variation.skewed), seed)
             inputs = list(map_leaves(lambda new, old: new if _is_float(new) else old, inputs, own))
@@ -142,8 +174,13 @@ class Draws:
         place = self._device.torch_device
         seed_everything(seed, self._device)
         varying = _Varying(variation, seed, self._device, self.distinct_integers, self._numbers)
+        if self._relations:
+            varying.kept = self._relations.kept
+        elif not self._as_written:
+            varying.lineage = Lineage()
         try:
             with (
+                varying.lineage or nullcontext(),
                 nullcontext() if self._on_host else torch.device(place),
                 nullcontext() if self._as_written else intercepted(varying, seed),
             ):
@@ -154,6 +191,9 @@ class Draws:
                 raise
             self._on_host = True
             return self._draw(variation, seed)
+        if varying.lineage:
+            varying.lineage.is_lost |= varying.numbers > 0
+            self._relations = _Relations.of(inputs, varying.lineage)
         if not variation.changes_draws:
             self._numbers, self.draws_integers = varying.numbers, varying.drew_integers
             self.random_calls = varying.calls + (varying.numbers >= _FEWEST_NUMBERS)
@@ -176,6 +216,9 @@ class _Varying:
         self.enlarges = variation.scale > 1 or bool(variation.outliers)
         self.calls = self.numbers = 0
         self.drew_integers = False
+        # The calls to leave alone, and on the first draw, what follows the calls to the inputs.
+        self.kept = frozenset[int]()
+        self.lineage: Lineage | None = None
         # Python's numbers come one at a time, so they are varied beforehand, as the first call.
         self._varied_numbers: dict[bool, Iterator[float]] = {}
         if numbers >= _FEWEST_NUMBERS and variation.changes_draws:
@@ -194,7 +237,13 @@ class _Varying:
             return
         variation, scale = self._variation, self._variation.scale
         signed = bounds is None or self.calls in variation.signed
-        self.calls += 1
+        call, self.calls = self.calls, self.calls + 1
+        if self.lineage:
+            self.lineage.mark(drawn, call)
+            # torch cannot resize the memory of a numpy array.
+            self.lineage.is_lost |= not drawn.untyped_storage().resizable()
+        if call in self.kept:
+            return
         if variation.strays:
             self._plant_strays(drawn, bounds, signed)
         elif bounds is None:
@@ -217,7 +266,7 @@ class _Varying:
             positions.first_rows(drawn).zero_()
         if variation.outliers:
             size = min(variation.outliers, max(_OUTLIER_WEIGHT * drawn.numel(), 2**10))
-            positions.plant_outliers(drawn, size, signed, self.calls - 1, self._random)
+            positions.plant_outliers(drawn, size, signed, call, self._random)
 
     def _plant_strays(self, drawn: torch.Tensor, bounds: Bounds, signed: bool) -> None:
         if drawn.numel() < _FEWEST_NUMBERS or not drawn.is_contiguous():

@@ -13,21 +13,20 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from kbharness.common.nested import tensors
+from kbharness.problems.variants.lineage import Lineage
 
 GetInputs = Callable[[], Iterable[Any]]
 
 _MOST_DETAILS = 6
 _RANDOM = (torch.rand, torch.randn)
-# Values that leave through these could decide anything.
-_READS = {"item", "tolist", "numpy", "__bool__", "__int__", "__float__", "__index__", "__array__"}
 
 
 def named_groups(get_groups: Callable[[], Iterable[Any]]) -> Iterator[tuple[str, GetInputs]]:
     """Each group's name, and a function that draws it anew."""
-    survey, groups = _Survey(), None
-    with suppress(Exception), survey:
+    lineage, groups = Lineage(), None
+    with suppress(Exception), lineage, (survey := _Skipping(lineage=lineage)):
         groups = list(get_groups())
-    can_skip = groups is not None and not survey.reads_values
+    can_skip = groups is not None and not lineage.is_lost
     if groups is None or not can_skip:
         groups = list(get_groups())
     if not groups:
@@ -37,7 +36,7 @@ def named_groups(get_groups: Callable[[], Iterable[Any]]) -> Iterator[tuple[str,
             given = getattr(group, "keywords", {}).items()
             yield _name(index, [f"{key}={size}" for key, size in given if type(size) is int]), group
         elif can_skip:
-            draw = partial(_draw_one, get_groups, index, survey.calls, survey.sources(group))
+            draw = partial(_draw_one, get_groups, index, survey.calls, lineage.calls(group))
             yield _name(index, _layouts(group)), draw
         else:
             yield _name(index, _layouts(group)), partial(_group, get_groups, index)
@@ -70,8 +69,11 @@ def _draw_one(
 class _Skipping(TorchFunctionMode):
     """Leaves the memory of each random call unfilled, except for the calls that are needed."""
 
-    def __init__(self, needed: frozenset[int] = frozenset()) -> None:
+    def __init__(
+        self, needed: frozenset[int] = frozenset(), lineage: Lineage | None = None
+    ) -> None:
         super().__init__()
+        self._lineage = lineage
         self._needed = needed
         self.calls: list[str] = []
 
@@ -82,33 +84,7 @@ class _Skipping(TorchFunctionMode):
         self.calls.append(f"{func.__name__}{args}{kwargs.get('size')}")
         if len(self.calls) - 1 in self._needed:
             return func(*args, **kwargs)
-        return torch.empty(*args, **{key: kwargs[key] for key in kwargs.keys() - {"generator"}})
-
-
-class _Survey(_Skipping):
-    """Skips every random call, and follows which of them each piece of memory depends on."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.reads_values = False
-        # By address. Memory that is used again inherits more than it needs, which is harmless.
-        self._sources: dict[int, frozenset[int]] = {}
-
-    def sources(self, value: Any) -> frozenset[int]:
-        found = (self._sources.get(_address(tensor), ()) for tensor in tensors(value))
-        return frozenset[int]().union(*found)
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = super().__torch_function__(func, types, args, kwargs)
-        if func in _RANDOM:
-            self._sources[_address(result)] = frozenset([len(self.calls) - 1])
-        elif sources := self.sources([args, kwargs]):
-            self.reads_values |= getattr(func, "__name__", "") in _READS
-            changed = args[0] if func is torch.Tensor.__setitem__ else result
-            for tensor in tensors(changed):
-                self._sources[_address(tensor)] = sources
-        return result
-
-
-def _address(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
+        unfilled = torch.empty(*args, **{key: kwargs[key] for key in kwargs.keys() - {"generator"}})
+        if self._lineage:
+            self._lineage.mark(unfilled, len(self.calls) - 1)
+        return unfilled
