@@ -94,6 +94,7 @@ class Runner:
             set_up.architecture,
             self._compiling,
             build=lambda project: request_build(channel, project).blob,
+            is_ported=set_up.platform in self._language.ported_to,
             is_traced=device is not None and device.timer.traces,
             note_progress=self._note_progress,
         )

@@ -11,7 +11,7 @@ import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kbharness.compat import devices, jax, operators
+from kbharness.compat import devices, jax, operators, triton
 from kbharness.errors import UserError
 
 SUPPORTED = {"torch": "2.9 to 2.13", "triton": "3.6 to 3.7", "jax": "0.7.1 to 0.10"}
@@ -77,7 +77,10 @@ _TRITON = (
     Need("triton.runtime.jit:JITFunction._do_compile"),
     Need("triton.runtime.driver:driver.set_active"),
     Need("triton.backends.compiler:GPUTarget"),
+    Need("triton.runtime.driver:_create_driver"),
     Need("triton.compiler.compiler:compile"),
+    Need("triton.compiler.compiler:CompiledKernel.run.fget"),
+    Need("triton.compiler.compiler:CompiledKernel._init_handles"),
     Need("triton.compiler.errors:CompilationError"),
     Need("triton.runtime.errors:OutOfResources"),
     Need("triton.runtime.errors:PTXASError"),
@@ -131,7 +134,8 @@ def require_torch() -> None:
 
 def require_triton(emulated: bool) -> None:
     """Raises UserError if we cannot drive the installed Triton. Opens no device."""
-    needs = [*_TRITON, *(_TRITON_INTERPRETER if emulated else _TRITON_ON_GPU)]
+    on_device = _TRITON_ON_GPU if triton.has_back_end("nvidia") else ()
+    needs = [*_TRITON, *(_TRITON_INTERPRETER if emulated else on_device)]
     _refuse("triton", importlib.import_module("triton").__version__, _missing(needs))
 
 

@@ -4,6 +4,7 @@ Triton is optional, so each function here imports it only when called.
 """
 
 import importlib
+import importlib.util
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,6 +28,37 @@ def preload(cache: Path | None) -> None:
         # A machine that only builds may lack libcuda.
         with suppress(Exception):
             _load_driver_module(cache)
+
+
+def has_back_end(name: str) -> bool:
+    """Whether the installed Triton has this vendor's back end. Imports nothing."""
+    spec = importlib.util.find_spec("triton")
+    return bool(
+        spec and spec.origin and Path(spec.origin).with_name("backends").joinpath(name).is_dir()
+    )
+
+
+def wrap_launchers(wrapper: Callable[[Any, Callable[..., Any]], Callable[..., Any]]) -> None:
+    """`wrapper` takes a jitted function and the launcher of one of its compiled kernels.
+
+    Every launch goes through that launcher, whereas Ascend's `libentry` skips the jitted function.
+    """
+    from triton.compiler.compiler import CompiledKernel
+
+    launcher_of = CompiledKernel.run.fget
+    CompiledKernel.run = property(
+        lambda compiled: wrapper(getattr(compiled.src, "fn", None), launcher_of(compiled))
+    )
+
+
+def wrap_host_builds(wrapper: Wrapper) -> None:
+    """The steps in which a back end compiles C++ for the host: its driver, and each launcher."""
+    from triton.compiler.compiler import CompiledKernel
+
+    drivers: Any = importlib.import_module("triton.runtime.driver")
+    drivers._create_driver = wrapper(drivers._create_driver)
+    load = wrapper(load_again := CompiledKernel._init_handles)
+    CompiledKernel._init_handles = lambda one: (load if one.module is None else load_again)(one)
 
 
 def wrap_launches(wrapper: Wrapper) -> None:
@@ -91,6 +123,8 @@ def is_back_end_error(error: BaseException) -> bool:
         "/triton/compiler/compiler.py",
         "/triton/runtime/build.py",
         "/triton/runtime/cache.py",
+        "/triton/runtime/driver.py",
+        "/triton/backends/ascend/utils.py",
     )
     frames = traceback.walk_tb(error.__traceback__)
     is_inside = any(frame.f_code.co_filename.endswith(modules) for frame, _ in frames)

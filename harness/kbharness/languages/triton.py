@@ -18,13 +18,20 @@ from kbharness.languages.base import LANGUAGES, BeyondEmulator, Language, Sessio
 from kbharness.languages.cuda import host
 from kbharness.platforms.cuda import driver
 
+# By the platform, which is also the name of its back end: where that comes from.
+_PORTS = {
+    "ascend": "pip install triton-ascend",
+    "intel": "install an XPU build of torch, which brings triton-xpu",
+}
+
 
 @LANGUAGES.register
 class Triton(Language):
     """Triton kernels. They compile at their first launch, which is hooked if there is no trace."""
 
     name = "triton"
-    platforms = ("cuda",)
+    ported_to: tuple[str, ...] = tuple(_PORTS)
+    platforms: tuple[str, ...] = ("cuda", *ported_to)
     emulated_on = ("cpu",)
     emulator_variables = (("TRITON_INTERPRET", "1"),)
     marker = r"(?m)^[ \t]*(import|from)\s+triton\b|@triton\."
@@ -37,6 +44,10 @@ class Triton(Language):
         _require_package("triton")
 
     def require_on(self, platform: str) -> None:
+        if platform in _PORTS and not internals.has_back_end(platform):
+            raise UserError(
+                f"triton on {platform} needs its vendor's back end: {_PORTS[platform]}."
+            )
         super().require_on(platform)
         if platform in self.emulated_on:
             _require_package("ml_dtypes")
@@ -55,7 +66,10 @@ class Triton(Language):
 
     def install(self, session: Session) -> None:
         os.environ["TRITON_HOME"] = os.environ["HOME"]
-        if session.rehearsal:
+        if session.is_ported:
+            internals.wrap_host_builds(partial(_timed_as_build, session))
+            internals.wrap_launchers(partial(_reported_launcher, session))
+        elif session.rehearsal:
             internals.wrap_launches(partial(_compile_only, session))
             _do_without_gpu(session, "meta")
         elif session.emulated:
@@ -66,7 +80,8 @@ class Triton(Language):
         internals.wrap_compilation(partial(_timed_as_build, session))
 
     def watching(self, session: Session) -> AbstractContextManager[None]:
-        return nullcontext() if session.emulated else host.graph_replays_reported(session)
+        is_on_cuda = not (session.emulated or session.is_ported)
+        return host.graph_replays_reported(session) if is_on_cuda else nullcontext()
 
     def is_build_error(self, error: BaseException) -> bool:
         return internals.is_compile_error(error)
@@ -120,11 +135,20 @@ def _reported(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:
         session.has_launched = True
         if session.watcher is None or driver.is_capturing():
             return run(kernel, *args, **kwargs)
-        # The interpreter moves data with torch operations that are not the candidate's.
+        # The launch itself may use torch's operators, which are not the candidate's.
         with session.own_code(kernel.fn.__name__), operator_modes_off():
             return None if session.watcher.knock_out else run(kernel, *args, **kwargs)
 
     return hidden_from_dynamo(launch)
+
+
+def _reported_launcher(
+    session: Session, kernel: Any, run: Callable[..., Any]
+) -> Callable[..., Any]:
+    if session.watcher is None or kernel is None:
+        return run
+    launch = _reported(session, lambda _, *args: run(*args))
+    return partial(launch, kernel)
 
 
 def _interpreted(session: Session, run: Callable[..., Any]) -> Callable[..., Any]:

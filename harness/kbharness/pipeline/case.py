@@ -185,7 +185,11 @@ class Case:
         return Path(self._cleanup.enter_context(self._bench.spawner.scratch()))
 
     def _precompile_once(self) -> Judgement:
-        if self.job.precompile:
+        if (platform := self._bench.platform.name) in self._language.ported_to:
+            if self._settings.build_only:
+                message = f"On {platform}, {self._language.name} compiles only beside its device."
+                return Judgement(Ruling(Status.UNJUDGED, message, permanent=True), Findings())
+        elif self.job.precompile:
             self._run_without_device()
         in_doubt = self._ledger.unloaded > 0
         if self._is_control and in_doubt:

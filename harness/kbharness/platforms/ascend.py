@@ -59,6 +59,7 @@ class Ascend(HostedPlatform):
     """Huawei's Ascend NPUs, with the CANN toolkit."""
 
     name = "ascend"
+    device_words = "a Huawei Ascend NPU"
     visibility_variable: str = "ASCEND_RT_VISIBLE_DEVICES"
     ray_resource = "NPU"
     inherited_variables = (
@@ -107,7 +108,9 @@ class Ascend(HostedPlatform):
 
     def versions(self) -> dict[str, str]:
         driver = _stated_version(_DRIVER / "version.info")
-        return installed("torch_npu") | ({"ascend_driver": driver} if driver else {})
+        return installed("torch_npu", "triton-ascend") | (
+            {"ascend_driver": driver} if driver else {}
+        )
 
     def check_driver(self) -> str:
         attached = bool(pci_devices(_HUAWEI, _ACCELERATOR_CLASS))

@@ -114,6 +114,8 @@ class Platform(ABC):
     """
 
     name: str
+    # How a prompt names the device, to a language that was ported to it.
+    device_words: str | None = None
     default_size = "full"
     # Variables that reach the harness from the user's environment.
     inherited_variables: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from kbharness.common.versions import installed
 from kbharness.compat.devices import XPU_SYNCHRONIZE
 from kbharness.errors import UserError
 from kbharness.platforms.base import PLATFORMS, Device
@@ -66,6 +67,7 @@ class Intel(HostedPlatform):
     """Intel's GPUs, selected through Level Zero."""
 
     name = "intel"
+    device_words = "an Intel GPU"
     visibility_variable = "ZE_AFFINITY_MASK"
     ray_resource = "GPU"
     inherited_variables = ("ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "OCL_ICD_FILENAMES")
@@ -100,6 +102,9 @@ class Intel(HostedPlatform):
     def toolkit_paths(self) -> list[Path]:
         # Level Zero lists this to find the devices.
         return [_DRI / "by-path"]
+
+    def versions(self) -> dict[str, str]:
+        return installed("triton-xpu")
 
     def check_driver(self) -> str:
         require_nodes("Intel GPU", bool(_cards()), _nodes(), "--device /dev/dri")

@@ -65,7 +65,7 @@ class Examination:
         try:
             language.require_on(name)
         except UserError as error:
-            optional = name in language.emulated_on or language.is_extra
+            optional = name in language.emulated_on + language.ported_to or language.is_extra
             optional &= not self.languages_are_named
             yield Check(name, language.name, "absent" if optional else "failed", str(error))
             return

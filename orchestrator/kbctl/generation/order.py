@@ -44,7 +44,7 @@ class Order:
         """The one platform that each language is written for, since a prompt shows one size."""
         platforms = [PLATFORMS[name].name for name in self.selection.platforms]
         usual = (language for language in LANGUAGES if not language.is_extra)
-        native = [one.name for one in usual if set(one.platforms) & set(platforms)]
+        native = [one.name for one in usual if ({*one.platforms} - {*one.ported_to}) & {*platforms}]
         if not (languages := self.selection.languages or native):
             raise UserError("Name at least one language with --languages.")
         return {language: platform_for(language, platforms) for language in languages}
@@ -61,7 +61,7 @@ class Order:
     def prompts(self) -> dict[tuple[str, str], str]:
         """Prompts by task and language. All are made first, so a bad template costs nothing."""
         return {
-            (name, language): self.prompter.first(task, language, size)
+            (name, language): self.prompter.first(task, language, size, self.targets[language])
             for name, task in self.tasks.items()
             for language, size in self.sizes.items()
         }

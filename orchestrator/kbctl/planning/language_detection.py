@@ -40,21 +40,43 @@ def if_clear(marked: Language | None, offered: Collection[Language]) -> Language
 
 def canonical_name(folder: str) -> str:
     """The language whose responses a folder of this name holds."""
-    named = (one.name for one in LANGUAGES if folder.lower() in (one.name, *one.aliases))
-    return next(named, folder)
+    name = folder.lower().removesuffix(f"_{port_named_by(folder)}")
+    return next((one.name for one in LANGUAGES if name in (one.name, *one.aliases)), folder)
+
+
+@cache
+def port_named_by(folder: str) -> str | None:
+    """The one platform that a folder such as MultiKernelBench's triton_ascend is written for."""
+    ports = {f"{one.name}_{port}": port for one in LANGUAGES for port in one.ported_to}
+    return ports.get(folder.lower())
+
+
+def is_at_home(language: Language, platforms: Iterable[str]) -> bool:
+    """Whether it runs on one of these other than through a vendor's port."""
+    return any(language.runs_on(name) and name not in language.ported_to for name in platforms)
 
 
 def languages_on(platforms: Iterable[str]) -> list[Language]:
     """The least specific first, which is the one to assume for an answer without marks."""
     names = list(platforms)
     found = (language for language in LANGUAGES if any(map(language.runs_on, names)))
-    return sorted(found, key=lambda language: language.precedence)
+    return sorted(found, key=lambda one: (not is_at_home(one, names), one.precedence))
 
 
 def require_pair(platform: Platform, language: Language) -> None:
     if not language.runs_on(platform.name):
         places = " or ".join(language.platforms + language.emulated_on)
         raise UserError(f"{language.name} does not run on {platform.name}. It runs on {places}.")
+
+
+def _is_ready(platform: Platform, language: Language) -> bool:
+    """Many machines have an Intel GPU and none of the software for it."""
+    if platform.name in language.ported_to:
+        try:
+            language.require_on(platform.name)
+        except UserError:
+            return False
+    return bool(platform.devices())
 
 
 def choose(
@@ -71,6 +93,6 @@ def choose(
         language = if_clear(marked, possible) or possible[0]
     if platform is None:
         places = [PLATFORMS[name] for name in language.platforms + language.emulated_on]
-        platform = next((place for place in places if place.devices()), places[0])
+        platform = next((place for place in places if _is_ready(place, language)), places[0])
     require_pair(platform, language)
     return platform, language

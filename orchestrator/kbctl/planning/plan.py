@@ -10,8 +10,10 @@ from kbctl.planning import catalog
 from kbctl.planning.language_detection import (
     canonical_name,
     if_clear,
+    is_at_home,
     languages_on,
     marked_language,
+    port_named_by,
     require_pair,
 )
 from kbctl.planning.layouts import level_of, read_folder, stem_of
@@ -89,24 +91,31 @@ def plan_sweep(source: Path, selection: SweepSelection) -> SweepPlan:
     tasks = {name: task.in_form(form) for name, task in chosen.items()}
     responses, skipped = _read(source, known)
     by_name = _by_any_name(known)
-    guesses = _guess_languages(responses, languages, languages_on(selection.platforms))
+    possible = [one for one in LANGUAGES if _places(one, None, selection)]
+    guesses = _guess_languages(responses, languages, possible)
     candidates: dict[Key, Candidate] = {}
     left_out: dict[str, list[str]] = defaultdict(list)
-    for response in responses:
+    # What was written for a vendor's port comes first, and so has that platform to itself.
+    for response in sorted(responses, key=lambda one: not _port_of(one)):
         language = canonical_name(response.language or guesses[response.place])
         if language not in (wanted.name for wanted in languages):
             if not (selection.languages and language in LANGUAGES):
                 left_out[_why_not(language, selection.platforms)].append(response.place)
+            continue
+        if not (places := _places(LANGUAGES[language], _port_of(response), selection)):
+            left_out[_why_no_place(language, _port_of(response))].append(response.place)
             continue
         if (task := _task_of(response, by_name, selection)) is None:
             left_out["There is no such task."].append(response.place)
         if task is None or task.name not in tasks:
             continue
         for platform in platforms:
-            if LANGUAGES[language].runs_on(platform.name):
+            if platform.name in places:
                 size = catalog.size_for(task, platform, selection.size or response.size)
                 key = _key(response, task.name, size, platform.name, language, form)
                 if twin := candidates.get(key):
+                    if _port_of(twin.response) != _port_of(response):
+                        continue
                     _require_same(twin.response, response)
                     left_out["Each is a copy of another."].append(response.place)
                     break
@@ -190,6 +199,25 @@ def _languages(selection: SweepSelection) -> list[Language]:
         if language not in possible:
             require_pair(PLATFORMS[selection.platforms[0]], language)
     return asked or possible
+
+
+def _port_of(response: Response) -> str | None:
+    return port_named_by(response.language or "")
+
+
+def _places(language: Language, port: str | None, selection: SweepSelection) -> list[str]:
+    """Where a response is judged. One for the language's own device goes to a port on request."""
+    names = [
+        name for name in selection.platforms if language.runs_on(name) and port in (None, name)
+    ]
+    is_asked = port or language.name in selection.languages
+    return [name for name in names if is_asked or is_at_home(language, [name])]
+
+
+def _why_no_place(language: str, port: str | None) -> str:
+    if port:
+        return f"Each is written for {port}."
+    return f"These platforms judge {language} only with --languages {language}."
 
 
 def _why_not(language: str, platforms: list[str]) -> str:

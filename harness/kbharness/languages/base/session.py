@@ -39,6 +39,8 @@ class Session:
     compiling: Compiling
     # Has the harness call the language's `compile`, and returns the content of the file it built.
     build: Callable[[Extension], bytes]
+    # Whether the platform is one of the language's `ported_to`.
+    is_ported: bool = False
     # Whether the device's trace reports launches, so that the language need not.
     is_traced: bool = False
     # An emulator calls this as it works, so that its slowness is not taken for a hang.

@@ -16,6 +16,9 @@ class Syntax:
     # Where it runs for real, and where only its values can be checked.
     platforms: tuple[str, ...]
     emulated_on: tuple[str, ...] = ()
+    # Those of `platforms` that run it through their vendor's own port. There it is used only on
+    # request, and is not precompiled, since such a compiler asks the device what to compile for.
+    ported_to: tuple[str, ...] = ()
     # What to set in the environment to run an answer in the emulator, outside kbctl.
     emulator_variables: tuple[tuple[str, str], ...] = ()
     # Other names for its folder of responses.

@@ -26,6 +26,7 @@ class Helion(Triton):
 
     name = "helion"
     platforms = ("cuda",)
+    ported_to = ()
     aliases = ()
     marker = r"(?m)^[ \t]*(import|from)\s+helion\b"
     precedence = 3

@@ -33,4 +33,5 @@ def command(
     form = Form(**options.form_flags(precision, shapes, backward))
     prompter = asking.prompter(prompt, new_settings(protocol, tolerance), target_device, form)
     task_file, where = catalog.find(task, task_dir), platform_for(language, options.split(platform))
-    print(prompter.first(task_file, language, catalog.size_for(task_file, where, size)), end="")
+    chosen = catalog.size_for(task_file, where, size)
+    print(prompter.first(task_file, language, chosen, where), end="")

@@ -15,6 +15,8 @@ from kbharness.errors import UserError, unknown
 from kbharness.formats.job import Settings
 from kbharness.formats.key import Form
 from kbharness.formats.record import text_hash
+from kbharness.languages import LANGUAGES
+from kbharness.platforms import Platform
 from kbharness.problems.readers import TaskFile
 from kbharness.problems.variants.marks import may_mark_inputs
 
@@ -44,7 +46,10 @@ class Prompter:
     device: str | None = None
     form: Form = field(default_factory=Form)
 
-    def first(self, task: TaskFile, language: str, size: str) -> str:
+    def first(
+        self, task: TaskFile, language: str, size: str, platform: Platform | None = None
+    ) -> str:
+        is_ported = platform and platform.name in LANGUAGES[language].ported_to
         source = task.in_form(self.form).source(size)
         form = replace(self.form, backward=self.form.backward or may_mark_inputs(source))
         variables = {
@@ -52,7 +57,7 @@ class Prompter:
             "category": task.category,
             "source": source,
             "language": language,
-            "device": self.device,
+            "device": self.device or (platform.device_words if platform and is_ported else None),
             "protocol": self.protocol,
             "tolerance": self.tolerance,
             **form.to_dict(),
