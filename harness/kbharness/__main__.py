@@ -1,7 +1,7 @@
 """The harness process: reads a shard on standard input, writes events on standard output.
 
 Each event is one line of JSON with one key: `ready`, `error` (a message for the user, after which
-it exits), `trial` (the key now on the device) or `record`.
+it exits), `trial` (a key that now goes to the device) or `record`.
 """
 
 import argparse

@@ -6,7 +6,7 @@ from support import ROOT, answer, eventually, task
 
 from kbctl import Answer, Evaluator, Status, UserError
 from kbharness.formats.key import Form
-from kbharness.pipeline.turns import Turns
+from kbharness.pipeline.sharing.turns import Turns
 from kbharness.problems.task import Task
 
 pytestmark = pytest.mark.xdist_group("sent-tasks")
@@ -153,4 +153,9 @@ def test_on_the_device_a_task_keeps_its_turn_but_not_for_ever():
     for item in "ab" + "a" * 20:
         turns.put(item)
 
-    assert "".join(turns.get() for _ in range(22)) == "a" * 17 + "b" + "a" * 4
+    order = ""
+    for _ in range(22):
+        order += turns.get()
+        turns.done(order[-1])
+
+    assert order == "a" * 17 + "b" + "a" * 4

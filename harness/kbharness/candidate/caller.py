@@ -29,6 +29,7 @@ from kbharness.formats.messages.candidate import (
     KernelsListed,
     Pass,
     Timed,
+    TimerDescribed,
     TimerRead,
     Watched,
     WeightsCopied,
@@ -118,12 +119,15 @@ class Caller:
         self._other_threads_seconds()
         return Timed(seconds, early)
 
+    def describe_timer(self) -> TimerDescribed:
+        timer = self.device.timer
+        return TimerDescribed(
+            method=timer.method, on_device=timer.on_device, head_start=timer.head_start
+        )
+
     def read_timer(self) -> TimerRead:
         timer = self.device.timer
         return TimerRead(
-            method=timer.method,
-            on_device=timer.on_device,
-            head_start=timer.head_start,
             seconds=timer.read(),
             ran_own_kernels=timer.ran_own_kernels() if timer.traces else None,
         )

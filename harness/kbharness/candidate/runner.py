@@ -61,7 +61,9 @@ def _open_device(set_up: messages.SetUp) -> Device:
     device = PLATFORMS[set_up.platform].open_for_candidate()
     if set_up.tf32:
         device.allow_tf32(True)
-    device.warm_up()
+    if set_up.warm_up:
+        device.warm_up()
+    device.flush_cache()
     # Loads the kernels that watching needs now, while the device is judging another answer.
     Fingerprint.of(device.download(torch.zeros(2**16, device=device.torch_device)), device.chunk)
     return device
@@ -157,6 +159,8 @@ class Runner:
                 return request.answer(self._caller.collect())
             case messages.ReadTimer():
                 return request.answer(self._caller.read_timer())
+            case messages.DescribeTimer():
+                return request.answer(self._caller.describe_timer())
             case messages.ListKernels():
                 return request.answer(self._caller.list_kernels())
             case messages.WatchCall(ablate, closely, only):

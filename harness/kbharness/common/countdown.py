@@ -7,6 +7,8 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 TICK_SECONDS = 0.25
+# A clock that stands still just short of the limit would otherwise make the waits a busy loop.
+_SHORTEST_WAIT_SECONDS = 0.01
 # A wait of one tick that lasts longer than this was interrupted by a suspension.
 _GAP_SECONDS = 1.0
 
@@ -24,10 +26,12 @@ class Countdown:
         seconds: float,
         is_stopped: Callable[[], bool] = lambda: False,
         patience: float | None = None,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`patience` is how long the other side may stay stopped: by default, `seconds` again."""
         self._seconds = seconds
         self.is_stopped = is_stopped
+        self.clock = clock
         self._patience = seconds if patience is None else patience
         self.spent = 0.0
         # For how long either side was seen to be suspended.
@@ -43,14 +47,14 @@ class Countdown:
         Raises TimeoutError itself once the time is up.
         """
         while self.left > 0 and self._stopped < self._patience:
-            start = time.monotonic()
+            start = self.clock()
             try:
-                result = attempt(min(TICK_SECONDS, self.left))
+                result = attempt(min(TICK_SECONDS, max(self.left, _SHORTEST_WAIT_SECONDS)))
             except TimeoutError:
                 is_stopped = self.is_stopped()
-                self._count(time.monotonic() - start, is_stopped)
+                self._count(self.clock() - start, is_stopped)
             else:
-                self._count(time.monotonic() - start, is_stopped=False)
+                self._count(self.clock() - start, is_stopped=False)
                 return result
         raise TimeoutError
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
+_CONTAINERS = (list, tuple, dict)
+
 
 def plain(value: Any) -> Any:
     """The same structure in builtin lists and dicts. Whatever is lazy in it runs now."""
@@ -24,5 +26,18 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
+def flat(value: Any) -> list[Any]:
+    """The leaves without their paths, which is several times quicker."""
+    if not isinstance(value, _CONTAINERS):
+        return [value]
+    found = []
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, _CONTAINERS):
+            found += flat(item)
+        else:
+            found.append(item)
+    return found
+
+
 def tensors(value: Any) -> list[torch.Tensor]:
-    return [leaf for _, leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+    return [leaf for leaf in flat(value) if isinstance(leaf, torch.Tensor)]

@@ -23,6 +23,10 @@ class OperatorMode(TorchDispatchMode):
         return False
 
 
+def has_operator_modes() -> bool:
+    return torch._C._len_torch_dispatch_stack() > 0
+
+
 def operator_modes_off() -> AbstractContextManager[object]:
     """Hides the operators that run inside it from every active `OperatorMode`."""
     suspended: AbstractContextManager[object] = _disable_current_modes()

@@ -39,6 +39,7 @@ _TORCH = (
     Need("torch.utils._pytree:tree_map"),
     Need("torch.utils._pytree:tree_map_only"),
     Need("torch._C:DisableTorchFunction"),
+    Need("torch._C:_len_torch_dispatch_stack"),
     Need("torch._C:_DisableTorchDispatch"),
     Need("torch._C:_dispatch_key_parse"),
     Need("torch._C:DispatchKeySet"),

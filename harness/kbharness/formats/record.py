@@ -115,6 +115,8 @@ class Findings(
     variants: list[VariantResult] | None = None
     # For an `unjudged` record: another attempt would end the same way, so none is made.
     permanent: bool = False
+    # Whether this is a copy of the record of another answer with the same code.
+    duplicate: bool = False
     log: str = ""
     stage_seconds: dict[str, float] = field(default_factory=dict)
 

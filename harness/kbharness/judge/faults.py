@@ -12,7 +12,7 @@ from kbharness.errors import UserError
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Ruling
 from kbharness.platforms import Device, Memory
-from kbharness.problems.cost import cost_of
+from kbharness.problems.cost import Cost, cost_of
 from kbharness.problems.task import TASK_FILE
 from kbharness.sandbox.limits import GIB, MAX_DISK_BYTES, NO_ROOM
 
@@ -79,13 +79,14 @@ def memory_fault(task_source: str, during: Memory, after: Memory, failure: Rulin
 
 
 def judging_memory(task_source: str) -> int:
-    """Bytes for the judge's copies of inputs, weights and outputs, and both sides' working room.
-
-    0 for a task that cannot run without data.
-    """
+    """0 for a task that cannot run without data."""
     try:
-        cost = cost_of(task_source)
+        return memory_for(cost_of(task_source))
     except Exception:
         return 0
+
+
+def memory_for(cost: Cost) -> int:
+    """Bytes for the judge's copies of inputs, weights and outputs, and both sides' working room."""
     given = cost.input_bytes + cost.weight_bytes
     return 3 * given + 2 * cost.output_bytes + 4 * cost.largest_result_bytes

@@ -1,10 +1,9 @@
 """The judging process: it opens the device, confines itself, and judges one candidate at a time."""
 
 import gc
-import os
 import resource
 import warnings
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import torch
 
@@ -18,11 +17,13 @@ from kbharness.formats.messages.judge import (
     Health,
     JudgeCandidate,
     OpenDevice,
+    Warm,
 )
 from kbharness.formats.messages.process import Spawn
 from kbharness.judge.link.harness import HarnessLink
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.judge.timing import compiled
+from kbharness.judge.timing.roofline import usual_peaks
 from kbharness.judge.trials import Trials
 from kbharness.platforms import PLATFORMS, Device
 from kbharness.sandbox import limits, policy
@@ -46,15 +47,18 @@ def run_judge(channel: Channel, spawn: Spawn) -> None:
         hosted=device.hosted,
         architecture=platform.architecture(device),
         memory_bytes=device.memory().total,
+        can_overlap=device.can_overlap,
         traces=device.timer.traces,
     )
-    # The harness starts its builds on hearing this, while we warm up.
-    if not opening.ahead:
+    if opening.is_first:
         channel.send(opening.answer(info))
     _prepare(device, settings)
-    if opening.ahead:
+    if not opening.is_first:
         channel.send(opening.answer(info))
-    os.sched_setaffinity(0, {opening.timing_core})
+    measures = opening.is_first and settings.timed and not device.hosted
+    peaks = usual_peaks(device) if measures else {}
+    device.release_cached_memory()
+    channel.send(Warm(peaks))
     if spawn.sandbox:
         policy.confine_calls()
     with torch.no_grad(), suppress(EOFError):
@@ -78,9 +82,13 @@ def _serve(channel: Channel, device: Device, settings: Settings) -> None:
     gc.freeze()
     while True:
         job = channel.expect(JudgeCandidate)
-        with warnings.catch_warnings():
-            channel.send(job.answer(Trials(job, settings, device, HarnessLink(channel)).judge()))
-        clean_up = channel.expect(CleanUp)
+        with (
+            closing(HarnessLink(channel, job, device)) as harness,
+            closing(Trials(job, settings, device, harness)) as trials,
+        ):
+            with warnings.catch_warnings():
+                channel.send(job.answer(trials.judge()))
+            clean_up = channel.expect(CleanUp)
         # The tensors of a trial that ended in an exception are held by its traceback.
         gc.collect()
         changed = state.first_change()

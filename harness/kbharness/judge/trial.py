@@ -15,6 +15,7 @@ from kbharness.formats.messages.judge import JudgeCandidate
 from kbharness.formats.record import Status, Timing
 from kbharness.formats.response import ENTRY
 from kbharness.formats.verdict import OutOfMemory, Ruling, Verdict
+from kbharness.judge.faults import memory_for
 from kbharness.judge.inputs.cotangents import completion
 from kbharness.judge.inputs.draws import Draws
 from kbharness.judge.inputs.weights import Weights
@@ -25,6 +26,7 @@ from kbharness.judge.reference import Reference
 from kbharness.judge.timing.pairs import Reading
 from kbharness.platforms import PLATFORMS, Device
 from kbharness.problems.task import Task, Variant
+from kbharness.sandbox.lane_clock import PATIENCE_SECONDS
 
 _BASELINE_WARM_UP_CALLS, _BASELINE_CALLS = 3, 15
 
@@ -51,6 +53,8 @@ class History:
     construction: Construct | None = None
     # Readings of the process overhead, which can be taken only before the answer is loaded.
     overheads: list[float] = field(default_factory=list)
+    # The most bytes of the device that a trial has needed.
+    memory: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,17 +95,25 @@ class Trial:
         model, aside = reference.model, reference.aside
         draws.complete = completion(self.task, self.variant, self.device, model, aside)
 
+    def reserve_memory(self, reference: Reference) -> None:
+        """Room for the largest variant so far, whose buffers are still there."""
+        self.history.memory = max(self.history.memory, memory_for(reference.cost))
+        self.harness.reserve_memory(self.history.memory)
+
     def load_task(self, reference: Reference) -> None:
         """Import the task in the candidate's process, and calibrate while it can be trusted."""
-        # The time limit must be one that the reference itself does not come near.
-        generous = math.ceil(3 * reference.slowest_step)
+        # The time limit must be one that the reference itself does not come near. Its steps are
+        # timed on the wall, which other lanes add to, so the lane's own clock bounds them.
+        generous = math.ceil(
+            3 * min(reference.slowest_step, self.harness.clock() + PATIENCE_SECONDS)
+        )
         self.conversation.timeout = max(self.conversation.timeout, generous)
         if self.continued:
             return
         self.exchange.ask(LoadTask(self.task.source, self.harness.seed("import"), self.task.form))
         if self.is_timed:
-            with self.harness.timing_lock():
-                self.exchange.calibrate()
+            bandwidth = next((peaks.bytes_per_second for peaks in self.job.peaks.values()), None)
+            self.exchange.calibrate(self.harness.timing_lock, bandwidth)
 
     def hosted_baseline(
         self, reference: Reference, inputs: list[Any], flush: bool

@@ -41,8 +41,9 @@ class Trials:
         self._stopwatch = Stopwatch()
         self._weights = self._protocol.first_weights
         self._session: _Session | None = None
+        self._is_session_spent = False
         self._cleanup = ExitStack()
-        self._answer_clock = AnswerClock()
+        self._answer_clock = AnswerClock(harness.clock)
 
     def judge(self) -> Judgement:
         try:
@@ -54,11 +55,17 @@ class Trials:
         except Verdict as verdict:
             ruling = verdict.ruling
         except (Exception, SystemExit) as error:
+            self._harness.check_memory(self._device.is_out_of_memory(error))
             if left_out := unsupported(error, self._job.key.form):
                 ruling = left_out.ruling
             else:
                 ruling = faults.task_fault(error, self._job.task_source, self._device)
         return Judgement(ruling, Findings(stage_seconds=self._stopwatch.seconds))
+
+    def close(self) -> None:
+        """Free the buffers, once the harness has stopped the candidate."""
+        self._session = None
+        self._cleanup.close()
 
     def _judge_variants(self) -> Judgement:
         seed_everything(self._harness.seed("import"), self._device)
@@ -69,8 +76,9 @@ class Trials:
             return Judgement(Ruling(Status.PASSED, mutants), Findings())
         try:
             judged, lead = self._until_one_fails(task)
-        finally:
+        except BaseException:
             self._close_session()
+            raise
         judgement = summarise(judged, lead, is_one_of_many=len(task.variants) > 1)
         seconds = self._stopwatch.seconds
         findings = replace(judgement.findings, weights=self._weights.name, stage_seconds=seconds)
@@ -101,6 +109,8 @@ class Trials:
     def _judge_variant(self, task: Task, variant: Variant, own_work: bool) -> Judged:
         """The first variant settles how the answer gets its weights."""
         settings = replace(self._settings, own_work=own_work)
+        if self._is_session_spent:
+            self._close_session()
         while True:
             continued = self._session is not None
             outcome = self._trial(task, variant, settings)
@@ -135,13 +145,14 @@ class Trials:
             if not device.is_out_of_memory(error):
                 raise
             outcome, is_out_of_memory = Outcome(ruling=None, accuracy=Accuracy()), True
+        if not (outcome.ruling and outcome.ruling.status is Status.PASSED):
+            self._harness.check_memory(is_out_of_memory)
         if is_out_of_memory:
             # The buffers of earlier shapes may be what fills the device.
             ruling = None if continued else self._blame_memory(session.process, outcome.ruling)
             return replace(outcome, ruling=ruling, retry_with=None)
         # A hosted baseline must run before the answer is loaded, and ablation may spoil its state.
-        if device.hosted or session.exchange.has_ablated:
-            self._close_session()
+        self._is_session_spent = device.hosted or session.exchange.has_ablated
         return outcome
 
     def _open_session(self) -> "_Session":
@@ -150,7 +161,13 @@ class Trials:
         language = LANGUAGES[job.key.language]
         peer = self._answer_clock.watch(process)
         conversation = Conversation(
-            peer, language, job.emulated, job.timeout, job.builds, harness.build
+            peer,
+            language,
+            job.emulated,
+            job.timeout,
+            job.builds,
+            harness.build,
+            clock=harness.clock,
         )
         exchange = Exchange(conversation, process.switch, process.cpu_seconds, device, buffers)
         return _Session(process, conversation, exchange, History())
@@ -158,7 +175,7 @@ class Trials:
     def _close_session(self) -> None:
         """The buffers are freed only once the process is gone."""
         session, self._session = self._session, None
-        with self._cleanup, self._stopwatch("stop"):
+        with self._cleanup:
             if session:
                 session.process.stop()
 

@@ -6,7 +6,8 @@ from kbharness.formats.job import Settings
 from kbharness.formats.messages.judge import DeviceInfo
 from kbharness.pipeline.builds.service import BuildService
 from kbharness.pipeline.judges import Judges
-from kbharness.pipeline.timing_lock import TimingLock
+from kbharness.pipeline.sharing.lanes import Lanes
+from kbharness.pipeline.sharing.timing_lock import TimingLock
 from kbharness.platforms import Platform
 from kbharness.sandbox.child import Spawner
 
@@ -24,7 +25,7 @@ class Bench:
     builds: BuildService
     judges: Judges
     timing_lock: TimingLock
-    timing_core: int
+    lanes: Lanes
     # The parts of the sandbox that are in force.
     sandbox: list[str]
     versions: dict[str, str]

@@ -1,13 +1,12 @@
 """One job's way from response to record: extract the code, precompile it, and have it judged."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 from msgspec import structs
 
-from kbharness.candidate import runner
 from kbharness.common.cache_location import cache_folder
 from kbharness.common.stopwatch import Stopwatch
 from kbharness.errors import UserError
@@ -16,27 +15,27 @@ from kbharness.formats.findings import Environment, Profile
 from kbharness.formats.job import Job
 from kbharness.formats.messages import Garbled
 from kbharness.formats.messages.build import BuildResult
-from kbharness.formats.messages.candidate import LoadTask, Ready, SetUp
+from kbharness.formats.messages.candidate import LoadTask
 from kbharness.formats.messages.judge import BuildLedger, JudgeCandidate, Judgement
 from kbharness.formats.record import Findings, Record, Status
 from kbharness.formats.response import ENTRY, extract
 from kbharness.formats.response.sources import Sources
-from kbharness.formats.verdict import GARBLED, Crash, MissingToolchain, Ruling, Unjudgeable, Verdict
+from kbharness.formats.verdict import GARBLED, MissingToolchain, Ruling, Unjudgeable, Verdict
 from kbharness.judge import faults
 from kbharness.judge.link.conversation import Conversation
-from kbharness.judge.protocols import PROTOCOLS
 from kbharness.languages import LANGUAGES
 from kbharness.pipeline.bench import Bench
 from kbharness.pipeline.builds import foreign, unbuilt
 from kbharness.pipeline.builds.candidate import CandidateBuilds
 from kbharness.pipeline.builds.precompile import precompile
+from kbharness.pipeline.candidates import Candidates
 from kbharness.pipeline.deadline import Deadline, OutOfTime
-from kbharness.pipeline.judges import OPEN_SECONDS
 from kbharness.pipeline.profiling import Profiling
 from kbharness.pipeline.second_try import SecondTries, Trouble, control_job
-from kbharness.pipeline.supervisor import Supervisor
+from kbharness.pipeline.sharing.lane import Crowded
+from kbharness.pipeline.turn import Turn
 from kbharness.sandbox import limits
-from kbharness.sandbox.child import Child, ZygoteLost
+from kbharness.sandbox.child import ZygoteLost
 
 _TIMEOUT, _LONG_TIMEOUT = 30.0, 120.0
 _DEGENERATE = Ruling(Status.UNJUDGED, "The task's output ignores its input.", permanent=True)
@@ -56,10 +55,9 @@ class Case:
         self._bench = bench
         self._settings = bench.settings
         self._language = LANGUAGES[job.key.language]
-        self._emulated = bench.platform.name in self._language.emulated_on
+        self._candidates = Candidates(bench, self._language)
+        self._emulated = self._candidates.emulated
         hosted = bench.device is not None and bench.device.hosted
-        # Of a hosted platform, only a candidate process knows the accelerator's name.
-        self._device_name = bench.device.name if bench.device and not hosted else None
         self._timeout = bench.settings.timeout or (
             _LONG_TIMEOUT if self._emulated or hosted else _TIMEOUT
         )
@@ -75,14 +73,17 @@ class Case:
         )
         self._versions = bench.versions | self._language.versions()
         self._stopwatch = Stopwatch()
-        self._cleanup = ExitStack()
-        # A process that was opened ahead of the case's turn, and the last one to have run.
-        self._opened: Child | None = None
-        self._latest: Child | None = None
+        self._turn: Turn | None = None
+        # Whatever went wrong with an earlier attempt must not hurt other answers again.
+        self._needs_device_alone = job.attempt > 1
         self._is_control = is_control
         self._second_tries = SecondTries()
         # What the supervisor saw during the latest try.
         self._troubles: set[Trouble] = set()
+
+    @property
+    def code(self) -> str:
+        return self._builds.code
 
     def extract(self) -> None:
         with self._recording():
@@ -91,7 +92,12 @@ class Case:
             if lack := self._language.missing_extra():
                 raise Unjudgeable(lack)
             self._builds.code = code
-            self._scratch = self._new_scratch()
+            self._candidates.new_scratch()
+
+    def adopt(self, candidates: Candidates) -> None:
+        """After `extract`, take a folder and a process that were made before the job came."""
+        self._candidates.close()
+        self._candidates = candidates
 
     def precompile(self) -> None:
         with self._recording():
@@ -103,9 +109,8 @@ class Case:
     def open(self) -> None:
         """Have a process ready for the trial. A device that admits only one must wait for that."""
         if not self._bench.platform.exclusive:
-            # A failure is met again, and recorded, when the case has its turn.
-            with suppress(OSError), self._stopwatch("open"):
-                self._opened = self._bench.timing_lock.open(self._spawn, OPEN_SECONDS)
+            with self._stopwatch("open"):
+                self._candidates.open_ahead()
 
     def judge(self) -> None:
         with self._recording():
@@ -115,7 +120,8 @@ class Case:
             self._finish(judgement.ruling, judgement)
 
     def close(self) -> None:
-        self._cleanup.close()
+        with closing(self._candidates):
+            self._end_turn()
 
     def _code(self) -> str | None:
         code, alias = self._language.extract(self.job.response), self.job.answer_class
@@ -134,20 +140,25 @@ class Case:
                 if Trouble.DAMAGE in troubles:
                     raise Verdict(Status.UNJUDGED, "Something keeps changing the judge's files.")
                 return judgement
-            if reason in (Trouble.SUSPENSION, Trouble.STOP):
+            self._end_turn()
+            self._needs_device_alone |= reason is Trouble.CROWD
+            if reason in (Trouble.CROWD, Trouble.SUSPENSION, Trouble.STOP):
                 self._deadline.restart()
             else:
                 self._builds.forget()
             if reason is Trouble.DOUBT:
                 self._require_control(on_device)
             self._ledger = BuildLedger(self._settings.build_timeout)
-            self._scratch = self._new_scratch()
+            self._candidates.new_scratch()
 
     def _attempt(self, stage: Callable[[], Judgement]) -> Judgement:
         try:
             return stage()
         except (Verdict, OutOfTime) as ending:
             return Judgement(ending.ruling, Findings())
+        except Crowded:
+            self._troubles.add(Trouble.CROWD)
+            return Judgement(Ruling(Status.UNJUDGED, "The device was crowded."), Findings())
 
     def _troubles_of(self, judgement: Judgement) -> set[Trouble]:
         ruling, troubles = judgement.ruling, set(self._troubles)
@@ -155,14 +166,14 @@ class Case:
             troubles.add(Trouble.DOUBT)
         if ruling.killed_from_outside:
             troubles.add(Trouble.KILL)
-        if self._latest and self._latest.was_stopped:
+        if (latest := self._candidates.latest) and latest.was_stopped:
             troubles.add(Trouble.STOP)
         if ruling.status in (Status.PASSED, Status.BUILT) and not ruling.in_doubt:
             return troubles if judgement.timing else troubles & {Trouble.KILL}
         if ruling.status is Status.WRONG_OUTPUT:
             # No suspension changes a value, and a race must not get a second chance.
             troubles -= {Trouble.SUSPENSION, Trouble.STOP}
-        if not self._scratch.is_dir() or self._builds.runtime_has_changed():
+        if not self._candidates.scratch.is_dir() or self._builds.runtime_has_changed():
             troubles.add(Trouble.DAMAGE)
         return troubles
 
@@ -181,9 +192,6 @@ class Case:
             message = f"A known good {self._language.name} answer fails here too. {record.message}"
             raise MissingToolchain(message, record.findings.log)
 
-    def _new_scratch(self) -> Path:
-        return Path(self._cleanup.enter_context(self._bench.spawner.scratch()))
-
     def _precompile_once(self) -> Judgement:
         if (platform := self._bench.platform.name) in self._language.ported_to:
             if self._settings.build_only:
@@ -200,23 +208,53 @@ class Case:
         return Judgement(failure or Ruling(Status.BUILT, in_doubt=in_doubt), Findings())
 
     def _judge_once(self) -> Judgement:
-        judges = self._bench.judges
-        judgement = self._judgement(judges.process_for(self.job))
-        if judges.clean_up() or not self._may_blame_device(judgement.ruling):
+        request = partial(
+            JudgeCandidate,
+            key=self.job.key,
+            task_source=self.job.task_source,
+            code=self._builds.code,
+            emulated=self._emulated,
+            timeout=self._timeout,
+            builds=self._ledger,
+            survey=self.job.survey,
+            reports_progress=self._deadline.applies,
+        )
+        turn = self._turn = Turn(
+            self._bench,
+            self._candidates,
+            self._build,
+            self._needs_device_alone,
+            min(self._timeout, self._deadline.left),
+        )
+        try:
+            judgement = turn.judge(self.job, request, self._deadline)
+        except BaseException:
+            self._end_turn()
+            raise
+        finally:
+            self._troubles |= turn.troubles
+        # The record of a pass need not wait for its process to be stopped.
+        if judgement.ruling.status is Status.PASSED:
+            return judgement
+        if self._end_turn() or not self._may_blame_device(judgement.ruling):
             return judgement
         return Judgement(
             Ruling(Status.UNJUDGED, "The device was left unusable.", judgement.ruling.log),
             Findings(),
         )
 
+    def _end_turn(self) -> bool:
+        """Returns False if the device was left unusable."""
+        turn, self._turn = self._turn, None
+        return turn is None or turn.end()
+
     def _may_blame_device(self, ruling: Ruling) -> bool:
         """If the same candidate leaves it unusable on its retry as well, the verdict stands."""
         return self.job.attempt == 1 and ruling.status is not Status.UNJUDGED
 
     def _run_without_device(self) -> None:
-        child = self._spawn(precompiling=True)
+        child = self._candidates.without_device()
         try:
-            self._await_ready(child, OPEN_SECONDS)
             conversation = Conversation(
                 self._deadline.watch(child, is_judge=False),
                 self._language,
@@ -235,70 +273,9 @@ class Case:
         finally:
             child.kill()
 
-    def _judgement(self, process: Child) -> Judgement:
-        bench = self._bench
-        request = JudgeCandidate(
-            key=self.job.key,
-            task_source=self.job.task_source,
-            code=self._builds.code,
-            emulated=self._emulated,
-            timeout=self._timeout,
-            builds=self._ledger,
-            survey=self.job.survey,
-            reports_progress=self._deadline.applies,
-        )
-        supervisor = Supervisor(
-            self._settings.secret, bench.timing_lock, self._build, self._start_candidate
-        )
-        try:
-            return supervisor.judge(self._deadline.watch(process, is_judge=True), request)
-        except BaseException as error:
-            printed = process.output()
-            bench.judges.retire()
-            if not isinstance(error, Crash | Garbled):
-                raise
-            reason = error.message if isinstance(error, Crash) else "It sent a garbled message."
-            message = f"The process that runs the task failed. {reason}"
-            raise Verdict(Status.UNJUDGED, message, printed) from None
-        finally:
-            self._troubles |= supervisor.troubles
-
     def _build(self, extension: Extension, seconds_left: float) -> BuildResult:
         refusal = foreign.refusal(extension, self._bench.platform.name)
         return refusal or self._deadline.build(self._builds.build, extension, seconds_left)
-
-    def _start_candidate(self) -> Child:
-        opened, self._opened = self._opened, None
-        if opened and opened.scratch != self._scratch:
-            # It was started for an earlier try.
-            opened.kill()
-            opened = None
-        child = opened or self._spawn()
-        self._await_ready(child, 1 if opened else OPEN_SECONDS)
-        child.pin(self._bench.timing_core)
-        return child
-
-    def _spawn(self, precompiling: bool = False) -> Child:
-        bench = self._bench
-        writable = [] if precompiling else bench.platform.device_paths()
-        child = self._cleanup.enter_context(
-            bench.spawner.spawn(runner.ROLE, self._scratch, writable)
-        )
-        # A process that has died already is noticed by whoever waits for its reply.
-        with suppress(Crash):
-            child.send(self._set_up(precompiling))
-        return child
-
-    def _set_up(self, precompiling: bool) -> SetUp:
-        bench = self._bench
-        return SetUp(
-            platform=bench.platform.name,
-            language=self._language.name,
-            architecture=bench.architecture,
-            precompiling=precompiling,
-            emulated=self._emulated,
-            tf32=PROTOCOLS[self._settings.protocol].uses_tf32,
-        )
 
     def _profiled(self, judgement: Judgement) -> Judgement:
         platform, found = self._bench.platform, judgement.findings
@@ -308,25 +285,15 @@ class Case:
         else:
             profiling = Profiling(
                 bench=self._bench,
-                set_up=self._set_up(precompiling=False),
+                set_up=self._candidates.set_up(precompiling=False),
                 task=LoadTask(self.job.task_source, seed=0, form=self.job.key.form),
                 code=self._builds.code,
                 build=self._build,
             )
+            self._end_turn()
             with self._stopwatch("profile"):
                 profile = profiling.run(profilers)
         return structs.replace(judgement, findings=found.including(profile))
-
-    def _await_ready(self, child: Child, seconds: float) -> None:
-        self._latest = child
-        try:
-            ready = child.receive(child.deadline(seconds))
-        except (Crash, TimeoutError):
-            ready = None
-        if not isinstance(ready, Ready):
-            message = f"A process for the candidate could not be started. {child.last_words()}"
-            raise Verdict(Status.UNJUDGED, message)
-        self._device_name = self._device_name or ready.device
 
     @contextmanager
     def _recording(self) -> Iterator[None]:
@@ -347,12 +314,13 @@ class Case:
             ruling, judgement = _DEGENERATE, Judgement(_DEGENERATE, Findings(degenerate=True))
         ruling, log = self._attributed(ruling), ""
         if ruling.status not in (Status.PASSED, Status.BUILT):
-            log = ruling.log or (self._latest.output() if self._latest else "")
+            latest = self._candidates.latest
+            log = ruling.log or (latest.output() if latest else "")
             folders = (self._bench.spawner.scratch_root, cache_folder())
             faults.stop_if_disk_is_full(ruling.message + log, folders)
         environment = Environment(
             emulated=self._emulated,
-            device=self._device_name,
+            device=self._candidates.device_name,
             versions=self._versions,
             sandbox=self._bench.sandbox,
             caveats=[*self._bench.platform.caveats, *self._language.caveats],
@@ -374,8 +342,12 @@ class Case:
     def _attributed(self, ruling: Ruling) -> Ruling:
         """Corrects a ruling whose cause may lie with someone else."""
         # Files that an earlier process of the candidate left behind can stop a later one starting.
-        is_capped = self._latest and self._settings.sandbox and ruling.status is Status.UNJUDGED
-        if breach := is_capped and limits.breach([], self._scratch):
+        is_capped = self._settings.sandbox and ruling.status is Status.UNJUDGED
+        if (
+            breach := is_capped
+            and self._candidates.latest
+            and limits.breach([], self._candidates.scratch)
+        ):
             return Ruling(Status.RUNTIME_ERROR, f"The process {breach} and was stopped.")
         if ruling.killed_from_outside and self.job.attempt == 1:
             return replace(ruling, status=Status.UNJUDGED)

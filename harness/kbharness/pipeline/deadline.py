@@ -38,8 +38,9 @@ class OutOfTime(Exception):
 class Deadline:
     """The time that one job has left.
 
-    Building, precompiling and judging use it. Waiting for a turn does not, and neither does making
-    the prebuilt headers, so a busy machine does not turn a right answer into `timed_out`.
+    Building, precompiling and judging use it. Waiting for a turn does not, nor does sharing the
+    device with other lanes, nor making the prebuilt headers. So a busy machine does not turn a
+    right answer into `timed_out`.
     """
 
     def __init__(self, job: Job, timeout: float) -> None:
@@ -47,6 +48,7 @@ class Deadline:
         self.stretch = math.inf if job.trusted else max(timeout, _SHORTEST_STRETCH_SECONDS)
         self.applies = self._limit < math.inf
         self._spent = self._by_answer = 0.0
+        self._clock: Callable[[], float] = time.monotonic
         self._counted_until = 0.0
 
     @property
@@ -59,7 +61,8 @@ class Deadline:
 
     def watch(self, child: Child, is_judge: bool) -> "Child | Watched":
         """The process, with every wait for it counted. Waits raise OutOfTime."""
-        self._counted_until = time.monotonic()
+        self._clock = child.clock
+        self._counted_until = self._clock()
         return Watched(child, self, is_judge) if self.applies else child
 
     def build(
@@ -74,12 +77,12 @@ class Deadline:
             raise self.expiry() from None
         self._spent += result.seconds
         self._by_answer += result.seconds
-        self._counted_until = time.monotonic()
+        self._counted_until = self._clock()
         return result
 
     def count(self) -> float:
         """Counts the time since it was last counted, and returns it."""
-        before, self._counted_until = self._counted_until, time.monotonic()
+        before, self._counted_until = self._counted_until, self._clock()
         seconds = min(self._counted_until - before, _LONGEST_STEP_SECONDS)
         self._spent += seconds
         return seconds
@@ -118,16 +121,12 @@ class Watched:
                 raise Garbled
             self.time_left.blame_answer(message.seconds)
 
-    @property
-    def pid(self) -> int:
-        return self.child.pid
-
     def is_stopped(self) -> bool:
         return self.child.is_stopped()
 
     def _await_message(self, deadline: Countdown | None) -> None:
         def listen(seconds: float) -> None:
-            has_message = self.child.channel.wait_for_message(min(seconds, max(0, job.left)))
+            has_message = self.child.channel.wait_for_message(min(seconds, max(0.01, job.left)))
             self._count()
             if job.left <= 0:
                 raise job.expiry()
@@ -137,7 +136,7 @@ class Watched:
         job, deadline = self.time_left, deadline or Countdown(math.inf)
         if not self._runs_only_task:
             return deadline.wait_for(listen)
-        silence = Countdown(job.stretch, deadline.is_stopped)
+        silence = Countdown(job.stretch, deadline.is_stopped, clock=self.child.clock)
         try:
             silence.wait_for(listen)
         except TimeoutError:

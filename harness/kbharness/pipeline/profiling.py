@@ -75,11 +75,12 @@ class Profiling:
             return Profile(profile_notes=[f"{profiler.name} is not installed."])
         bench, sources = self.bench, {CANDIDATE_FILE: self.code}
         with (
-            bench.timing_lock.hold(),
+            bench.lanes.enter(alone=True) as lane,
             bench.spawner.scratch() as folder,
             bench.spawner.scratch() as scratch,
             bench.spawner.spawn(profiled.ROLE, Path(folder), trusted=True) as child,
         ):
+            bench.timing_lock.acquire(lane)
             report, failure = Path(folder, REPORT), None
 
             def read() -> Profile:

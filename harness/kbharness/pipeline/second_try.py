@@ -26,6 +26,8 @@ def get_init_inputs():
 class Trouble(Enum):
     """What may have befallen a stage. An earlier kind can explain a later one."""
 
+    # Other answers on the device took the memory that it needed, or kept the device busy.
+    CROWD = auto()
     # Its temporary folder was removed, or the prebuilt runtime library was changed.
     DAMAGE = auto()
     # The harness or the judge was suspended, which spoils the times.

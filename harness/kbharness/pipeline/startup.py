@@ -23,7 +23,8 @@ from kbharness.pipeline.bench import Bench
 from kbharness.pipeline.builds import compilers
 from kbharness.pipeline.builds.service import BuildService
 from kbharness.pipeline.judges import Judges
-from kbharness.pipeline.timing_lock import TimingLock
+from kbharness.pipeline.sharing.lanes import Lanes, lane_count
+from kbharness.pipeline.sharing.timing_lock import TimingLock
 from kbharness.platforms import Platform
 from kbharness.sandbox import policy, zygote
 from kbharness.sandbox.channel import Channel
@@ -84,10 +85,15 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
         readable,
         settings.allow_read,
     )
-    timing_lock = TimingLock()
-    judges = Judges(spawner, platform, settings, timing_core, timing_lock)
+    timing_lock = TimingLock(timing_core, is_sliced=not platform.is_host)
+    judges = Judges(spawner, platform, settings, timing_lock)
     device = None if settings.build_only else judges.start()
     architecture = device.architecture if device else platform.architecture(None)
+    # Lanes take the cores that builds leave free first.
+    cores = sorted(
+        os.sched_getaffinity(0), key=lambda core: (core != timing_core, core in build_cores)
+    )
+    count = lane_count(device, platform.is_host, len(cores), settings.lanes) if device else 1
     return Bench(
         settings=settings,
         platform=platform,
@@ -97,7 +103,7 @@ def set_up_bench(warm: Warm, settings: Settings, cleanup: ExitStack) -> Bench:
         builds=BuildService(spawner, cache, settings.fast_build, architecture),
         judges=judges,
         timing_lock=timing_lock,
-        timing_core=timing_core,
+        lanes=Lanes(device, cores[:count], timing_lock, cache / "locks"),
         sandbox=in_force,
         versions=_versions() | platform.versions(),
     )

@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 # Tensor cores truncate unless asked to round, so this is the larger of the two errors.
 TF32_LOSS = 0.72 * 2**-10
 
+# By torch's type of device, a quicker way to compare two flat tensors at a relative tolerance.
+# It gives None, or rows of doubles for parts of them. Each row has the sums of the squared errors,
+# the squared expected values and their products, the number of unmatched NaNs and infinities, and
+# the `peak`, `excess` and `allclose` of a `Gap`.
+FUSED_ERRORS: dict[str, Callable[[torch.Tensor, torch.Tensor, float], torch.Tensor | None]] = {}
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -58,6 +64,9 @@ class Device(ABC):
     synchronize: Callable[[], None]
     # Whether the judge works on the host, and only candidate processes use the accelerator.
     hosted = False
+    # Whether several answers may use it at once. If their work on it can outlast a pause of their
+    # processes, `falls_idle` must notice.
+    can_overlap = False
     # What times a call. The default is the host's clock.
     timer = Timer()
 
@@ -94,6 +103,10 @@ class Device(ABC):
 
     def in_view_of_profilers(self) -> AbstractContextManager[object]:
         return nullcontext()
+
+    def falls_idle(self, seconds: float) -> bool:
+        """Wait up to this long for the work of all other processes to end."""
+        return True
 
     def can_add(self) -> bool:
         import torch

@@ -24,6 +24,7 @@ class CpuDevice(Device):
     """The host's CPU. Processes share tensors through a sealed file in memory."""
 
     chunk = 2**17
+    can_overlap = True
 
     def __init__(self) -> None:
         import torch

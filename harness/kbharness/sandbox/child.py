@@ -8,7 +8,7 @@ import stat
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +26,7 @@ from kbharness.sandbox.host import as_user_of, is_running, is_stopped, signal_al
 _EXIT_GRACE_SECONDS = 2.0
 # Tearing down a device context that runs an endless kernel can take a while.
 _KILL_SECONDS = 60.0
-_PAUSE_MILLISECONDS = 5000
+_PAUSE_POLLS = 25_000
 _LOG_TAIL_BYTES = 4000
 # The signals that a program brings on itself. SIGBUS is not one: it follows a truncated library.
 _OWN_SIGNALS = {
@@ -53,6 +53,11 @@ class Child:
         self._exit: Exited | None = None
         # Whether it was ever found stopped while someone was waiting for it.
         self.was_stopped = False
+        # Whether the harness itself has stopped it.
+        self.is_paused = False
+        self._pausing = threading.Lock()
+        # What limits on waiting for it are counted on.
+        self.clock: Callable[[], float] = time.monotonic
         self.pid = self._hear_from_zygote(Spawned, _KILL_SECONDS).pid
 
     def __enter__(self) -> Self:
@@ -75,27 +80,34 @@ class Child:
         except (EOFError, ConnectionError):
             raise self.crash() from None
 
-    def is_stopped(self) -> bool:
-        """Ask this only while the process should be running."""
-        self.was_stopped |= (stopped := is_stopped(self.pid))
+    def is_stopped(self, alone: bool = False) -> bool:
+        """Whether someone else has stopped it. Ask this only while it should be running."""
+        with self._pausing:
+            self.was_stopped |= (stopped := not self.is_paused and is_stopped(self.pid, alone))
         return stopped
 
     def deadline(self, seconds: float) -> Countdown:
         """A limit on waiting for this process."""
-        return Countdown(seconds, self.is_stopped)
+        return Countdown(seconds, self.is_stopped, clock=self.clock)
 
     def pause(self) -> None:
-        signal_all(self.pid, signal.SIGSTOP)
+        with self._pausing:
+            self.is_paused = True
+            self._signal(signal.SIGSTOP)
 
     def wait_until_paused(self) -> None:
         """A process inside a call to the driver stops only when that call returns."""
-        for _ in range(_PAUSE_MILLISECONDS):
+        for _ in range(_PAUSE_POLLS):
             if not is_running(self.pid):
                 break
-            time.sleep(1e-3)
+            time.sleep(2e-4)
 
-    def resume(self) -> None:
-        signal_all(self.pid, signal.SIGCONT)
+    def resume(self, wake: bool = True) -> None:
+        """Without `wake`, it stays stopped until whoever else has paused it resumes it."""
+        with self._pausing:
+            if wake:
+                self._signal(signal.SIGCONT)
+            self.is_paused = False
 
     def pin(self, core: int) -> None:
         def pin_threads() -> None:
@@ -146,6 +158,11 @@ class Child:
             self.channel.close()
             self._control.close()
             self._log.close()
+
+    def _signal(self, number: int) -> None:
+        """Once it is known to be gone, its number may be another's."""
+        if self._exit is None:
+            signal_all(self.pid, number)
 
     def _hear_from_zygote(self, kind: type[Expected], seconds: float) -> Expected:
         deadline = Countdown(seconds, lambda: is_stopped(self._zygote, alone=True), math.inf)

@@ -16,10 +16,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
+from kbharness.sandbox.host import memory_file
+
+_ON, _OFF = b"\0", b"\1"
+
 
 @dataclass(frozen=True)
 class Switch:
-    """Both ends of the pipe that pauses, then both ends of the one that resumes."""
+    """Both ends of the pipe that pauses, then those of the one that resumes, and its position."""
 
     descriptors: list[int]
 
@@ -27,13 +31,21 @@ class Switch:
     def for_process(cls, pid: int) -> Self:
         """Pausing stops its whole group. Whatever it started in the background stays stopped."""
         pipe = _signalling_pipe if _pipes_signal_groups() else _relaying_pipes
-        return cls([*pipe(-pid, signal.SIGSTOP), *pipe(pid, signal.SIGCONT)])
+        return cls(
+            [*pipe(-pid, signal.SIGSTOP), *pipe(pid, signal.SIGCONT), memory_file("switch", 1)]
+        )
+
+    @property
+    def is_on(self) -> bool:
+        return os.pread(self.descriptors[4], 1, 0) == _ON
 
     def pause(self) -> None:
+        os.pwrite(self.descriptors[4], _OFF, 0)
         _ring(*self.descriptors[:2])
 
     def resume(self) -> None:
-        _ring(*self.descriptors[2:])
+        os.pwrite(self.descriptors[4], _ON, 0)
+        _ring(*self.descriptors[2:4])
 
     def close(self) -> None:
         for descriptor in self.descriptors:

@@ -55,6 +55,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
         sandbox: bool = True,
         allow_read: Sequence[str | Path] = (),
         fast_build: bool = True,
+        lanes: int | None = None,
         warm_up: bool = True,
         executor: str = "local",
         ray_address: str | None = None,
@@ -91,6 +92,7 @@ class Evaluator(JobEvaluator, BaseEvaluator):
             fast_build,
             baseline=baseline,
             profile=profile,
+            lanes=lanes,
         )
         readable = readable_paths(allow_read, are_local=runner.shares_files)
         self._settings = replace(settings, allow_read=readable)

@@ -147,6 +147,14 @@ Timeout = Annotated[
         "Default: 30, or 120 when emulated.",
     ),
 ]
+Lanes = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        help="How many answers share a device between their timings. "
+        "Default: up to 4, as cores and memory allow.",
+    ),
+]
 Baseline = Annotated[
     str, typer.Option(metavar="eager|compile", help="With compile, time torch.compile as well.")
 ]

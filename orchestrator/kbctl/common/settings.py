@@ -62,6 +62,7 @@ def new_settings(
     baseline: str = "eager",
     allow_read: Iterable[str | Path] | None = None,
     profile: bool = False,
+    lanes: int | None = None,
 ) -> Settings:
     if protocol not in list(ProtocolName):
         raise unknown("protocol", protocol, ProtocolName)
@@ -72,6 +73,8 @@ def new_settings(
     for name, value in (("tolerance", tolerance), ("timeout", timeout)):
         if not is_in_range(value):
             raise UserError(f"{name} must be {RANGE}, not {value}.")
+    if lanes is not None and not (type(lanes) is int and lanes > 0):
+        raise UserError(f"lanes must be a whole number above 0, not {lanes!r}.")
     if baseline not in BASELINES:
         raise unknown("baseline", baseline, BASELINES)
     if baseline != "eager" and protocol == ProtocolName.PAPER:
@@ -86,6 +89,7 @@ def new_settings(
         fast_build=fast_build,
         own_work=own_work,
         profile=profile,
+        lanes=lanes,
         baseline=str(baseline),
         allow_read=readable_paths(allow_read),
         secret=secrets.token_hex(16),

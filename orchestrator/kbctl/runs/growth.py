@@ -13,7 +13,7 @@ from kbharness.formats.record import text_hash
 Group = dict[str, Any]
 
 # These say how this machine reaches a verdict, so a resumed run may differ in them.
-_FREE_SETTINGS = ("secret", "sandbox", "fast_build", "allow_read")
+_FREE_SETTINGS = ("secret", "sandbox", "fast_build", "allow_read", "lanes")
 # A new value of one of these starts new rows of the table, and leaves the others as they are.
 _MAY_GROW = ("model", "turn", "language")
 

@@ -60,6 +60,7 @@ class Rerun(Work):
         sandbox: bool = True,
         allow_read: tuple[str, ...] = (),
         part: dict[Key, Row] | None = None,
+        lanes: int | None = None,
     ) -> None:
         self._original, self._manifest, self.run = original, original.manifest(), run
         stated = self._manifest.settings
@@ -68,6 +69,7 @@ class Rerun(Work):
             stated,
             sandbox=sandbox,
             allow_read=allow_read,
+            lanes=lanes,
             secret=stated.secret or secrets.token_hex(16),
         )
         self._verdicts = verdicts(original) if part is None else part

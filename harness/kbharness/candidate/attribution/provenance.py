@@ -9,8 +9,8 @@ where own code could have changed it. See "Own work" in docs/timing.md.
 import itertools
 import threading
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -58,6 +58,8 @@ class Provenance(Watch):
         super().__init__(subject)
         self._older = WeakSet(tensor.untyped_storage() for tensor in dense(live_tensors()))
         self._memory: WeakKeyDictionary[torch.UntypedStorage, _Memory] = WeakKeyDictionary()
+        # Those that no own kernel is known to have written, by whether they are buffers.
+        self._unclaimed = {kind: WeakSet[torch.UntypedStorage]() for kind in (True, False)}
         self._results: dict[int, deque[Fingerprint]] = defaultdict(
             lambda: deque(maxlen=_REMEMBERED_RESULTS)
         )
@@ -81,12 +83,13 @@ class Provenance(Watch):
             self._given[content.count].append(content)
 
     def enter_own(self, kernel: str = "") -> None:
-        with self._bookkeeping():
+        with self._lock:
             earlier = self._launches[kernel]
             is_due = earlier < _EARLY_LAUNCHES or earlier.bit_count() == 1 or not kernel
             if is_checked := is_due and self._is_thorough:
-                self._adopt_strays()
-                self._scan()
+                with self._bookkeeping():
+                    self._adopt_strays()
+                    self._scan()
             self._launches[kernel] += 1
             self._running.append((kernel, is_checked))
             self._epoch += 1
@@ -101,11 +104,12 @@ class Provenance(Watch):
         self.enter_own()
 
     def exit_own(self) -> None:
-        with self._bookkeeping():
+        with self._lock:
             super().exit_own()
             if self._running[-1][1]:
-                if not self._scan():
-                    self._may_have_worked = True
+                with self._bookkeeping():
+                    if not self._scan():
+                        self._may_have_worked = True
             elif self._has_worked:
                 self._guess_what_was_written()
             self._running.pop()
@@ -179,6 +183,8 @@ class Provenance(Watch):
         elif self._running or (is_buffer and self._may_have_worked and self._is_thorough):
             # Something may write to it before we next have a chance to look.
             self._read_if_unread(tensor)
+        if not memory.own:
+            self._unclaimed[is_buffer].add(storage)
         if not (memory.own or is_buffer):
             self._last_result = tensor
 
@@ -236,6 +242,7 @@ class Provenance(Watch):
                 memory, content, self._may_have_worked or self._running != []
             )
         self._memory[tensor.untyped_storage()] = memory
+        self._unclaimed[False].add(tensor.untyped_storage())
         return memory
 
     def _credit_unseen_writer(self, memory: _Memory, content: Fingerprint, own: bool) -> None:
@@ -259,11 +266,15 @@ class Provenance(Watch):
 
     def _guess_what_was_written(self) -> None:
         self.guessed = True
-        live = [item for item in self._memory.items() if not (item[1].given or item[1].own)]
         # With no buffer to write into, it can only have worked in place.
-        for storage, memory in [item for item in live if item[1].is_buffer] or live:
+        for storage, memory in self._take_unclaimed(True) or self._take_unclaimed(False):
             memory.own = True
             self.own_values += storage.nbytes() // memory.dtype.itemsize
+
+    def _take_unclaimed(self, buffers: bool) -> list[tuple[torch.UntypedStorage, _Memory]]:
+        live = [(storage, self._memory[storage]) for storage in self._unclaimed[buffers]]
+        self._unclaimed[buffers].clear()
+        return [item for item in live if item[1].is_buffer == buffers and not item[1].own]
 
     def _remember(self, content: Fingerprint) -> None:
         self._results[content.count].append(content)
@@ -313,15 +324,16 @@ class Provenance(Watch):
         self._reads_left -= self._has_worked
         self._device.synchronize()
 
-    @contextmanager
-    def _bookkeeping(self) -> Iterator[None]:
-        with (
-            self._lock,
-            dispatch.operator_modes_off(),
-            dispatch.function_overrides_off(),
-            self._stopwatch.paused(),
-        ):
-            yield
+    def _bookkeeping(self) -> AbstractContextManager[object]:
+        """This runs for every operator and every launch, so it enters only what it must."""
+        entered = ExitStack()
+        entered.enter_context(self._lock)
+        entered.enter_context(dispatch.function_overrides_off())
+        if dispatch.has_operator_modes():
+            entered.enter_context(dispatch.operator_modes_off())
+        if self._stopwatch.is_needed:
+            entered.enter_context(self._stopwatch.paused())
+        return entered
 
 
 def _flat(storage: torch.UntypedStorage, dtype: torch.dtype) -> torch.Tensor:

@@ -14,7 +14,7 @@ class KernelStopwatch:
     """Charges time to whatever was entered last, which leaves out Python between operators."""
 
     def __init__(self, device: Device) -> None:
-        self._is_needed = not (device.timer.traces or device.hosted)
+        self.is_needed = not (device.timer.traces or device.hosted)
         self._synchronize = device.synchronize
         self._clock = process_time if isinstance(device.timer, CpuTimer) else perf_counter
         self._running: list[tuple[str, bool]] = []
@@ -46,11 +46,11 @@ class KernelStopwatch:
         return [
             Kernel(name=name, own=own, calls=calls, ms=1000 * self._seconds[name, own])
             for (name, own), calls in self._calls.items()
-            if self._is_needed
+            if self.is_needed
         ]
 
     def _charge(self) -> None:
-        if self._is_needed:
+        if self.is_needed:
             self._synchronize()
             before, self._mark = self._mark, self._clock()
             if self._running and not self._is_paused:

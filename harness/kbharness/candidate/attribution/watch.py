@@ -10,7 +10,7 @@ import torch
 
 from kbharness.candidate.attribution.fingerprint import Fingerprint
 from kbharness.candidate.attribution.stopwatch import KernelStopwatch
-from kbharness.common.nested import leaves, tensors
+from kbharness.common.nested import flat, tensors
 from kbharness.compat import dispatch
 from kbharness.compat.dispatch import OperatorMode
 from kbharness.compat.operators import PROPAGATE_XLA_DATA, READ_SCALAR, UNSAFE_VIEW
@@ -139,6 +139,8 @@ class Watch(OperatorMode):
         if name in NOT_WORK or name in SHAPED_LIKE:
             return func(*args, **kwargs)
         self.operators.add(full_name := f"{func.namespace}.{name}")
+        if not self._stopwatch.is_needed:
+            return func(*args, **kwargs)
         self._stopwatch.enter(full_name, own=False)
         try:
             with self._stopwatch.paused(False):
@@ -163,7 +165,7 @@ class Watch(OperatorMode):
 
     def _note_numbers(self, args: Any, kwargs: Any) -> bool:
         """Record an operator's scalar arguments. Returns whether any depends on the inputs."""
-        numbers = {float(leaf) for _, leaf in leaves([args, kwargs]) if type(leaf) in (int, float)}
+        numbers = {float(leaf) for leaf in flat([args, kwargs]) if type(leaf) in (int, float)}
         self.numbers |= numbers
         return self._constants is not None and not numbers <= self._constants
 

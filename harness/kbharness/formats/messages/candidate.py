@@ -33,6 +33,8 @@ class SetUp(Request[Ready], frozen=True, kw_only=True):
     precompiling: bool
     emulated: bool
     tf32: bool
+    # Whether to load, ahead of its turn, the libraries that most answers use.
+    warm_up: bool
 
 
 class Attach(Request[Done], frozen=True):
@@ -187,13 +189,22 @@ class TimeCall(Request[Timed], frozen=True):
     """The third step of a call: run the model against the clock."""
 
 
-class TimerRead(Message, frozen=True, kw_only=True):
-    """What the device's timer made of the last call."""
+class TimerDescribed(Message, frozen=True, kw_only=True):
+    """How the candidate's process times calls. See platforms/timers.py."""
 
     method: str
     on_device: bool
     # For how long the timer keeps the device busy before a call whose launches it hides.
     head_start: Seconds
+
+
+class DescribeTimer(Request[TimerDescribed], frozen=True):
+    """Sent before the answer is loaded, while the process can be trusted."""
+
+
+class TimerRead(Message, frozen=True, kw_only=True):
+    """What the device's timer made of the last call."""
+
     # None if the host's clock must be used.
     seconds: Seconds | None
     # None unless the timer is a trace.
@@ -283,6 +294,7 @@ CandidateRequest = (
     | Prepare
     | Arm
     | TimeCall
+    | DescribeTimer
     | ReadTimer
     | ListKernels
     | WatchCall

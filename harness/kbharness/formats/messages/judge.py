@@ -40,6 +40,7 @@ class DeviceInfo(Message, frozen=True, kw_only=True):
     hosted: bool
     architecture: str
     memory_bytes: int
+    can_overlap: bool
     # Whether its trace shows every launch, whatever makes it.
     traces: bool = False
 
@@ -56,9 +57,23 @@ class OpenDevice(Request[DeviceInfo], frozen=True, kw_only=True):
     platform: str
     # Without the secret.
     settings: Settings
-    timing_core: int
-    # Set for a process that is opened ahead of its turn, which replies only once it is warm.
-    ahead: bool = False
+    # The first replies before it has warmed up, so that builds can start, and measures the peaks.
+    is_first: bool = False
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """The best rates that the device has been seen to reach."""
+
+    bytes_per_second: float
+    flops_per_second: float
+
+
+class Warm(Message, frozen=True):
+    """Follows DeviceInfo once the process is ready to judge."""
+
+    # By the name of the narrowest type in which an answer may multiply.
+    peaks: dict[str, Peaks]
 
 
 class Judgement(Message, frozen=True):
@@ -79,6 +94,11 @@ class JudgeCandidate(Request[Judgement], frozen=True, kw_only=True):
     # Seconds for the candidate's import, its constructor or one call.
     timeout: float
     builds: BuildLedger
+    peaks: dict[str, Peaks]
+    # That of its lane's clock.
+    descriptors: list[int]
+    # Whether no other answer is on the device meanwhile.
+    is_alone: bool
     survey: Survey | None = None
     reports_progress: bool = False
 
@@ -98,7 +118,7 @@ class Health(Message, frozen=True):
 
 
 class CleanUp(Request[Health], frozen=True):
-    """Free what the last candidate's trials held."""
+    """Free what the last candidate's trials held. Its process is gone."""
 
 
 class Aborted(Message, frozen=True):
@@ -164,9 +184,30 @@ class BuildForCandidate(Request[BuildResult], frozen=True):
 
 
 class SetTimingLock(Request[Done], frozen=True):
-    """While the lock is held, processes that are opening the device are paused."""
+    """While the lock is held, every other process that uses the device is paused."""
 
     held: bool
+
+
+class ReportBusyDevice(Request[Done], frozen=True):
+    """The lock is held, but another's kernel is still running. Answered when it is held again."""
+
+
+class Reserved(Message, frozen=True):
+    """Whether the lane has the memory that it asked for."""
+
+    granted: bool
+
+
+class ReserveMemory(Request[Reserved], frozen=True):
+    """Says how many bytes of the device the rest of a trial is likely to need."""
+
+    size: int
+    wait: bool
+
+
+class ReportShortage(Request[Done], frozen=True):
+    """Memory has run short. Unless the answer is alone on the device, it is judged again, alone."""
 
 
 HarnessRequest = (
@@ -177,4 +218,7 @@ HarnessRequest = (
     | ExplainExit
     | BuildForCandidate
     | SetTimingLock
+    | ReportBusyDevice
+    | ReserveMemory
+    | ReportShortage
 )

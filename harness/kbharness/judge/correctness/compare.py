@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 import torch.nn.functional as F
 
+from kbharness.platforms.base import FUSED_ERRORS
 from kbharness.sandbox.packing import Absent
 
 # Below this, float32 is denormal and fast math flushes it to zero.
@@ -100,16 +101,25 @@ def _cover(values: list[float]) -> float:
 
 def measure(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> Gap:
     tolerance = relative_tolerance(expected.dtype)
-    if tolerance:
+    gap = _measure_fused(actual, expected, chunk, tolerance)
+    if tolerance and not gap:
         gap = _measure(actual, expected, chunk, tolerance, careful=False)
-        if _SAFE_RANGE[0] < gap.scale < _SAFE_RANGE[1] and math.isfinite(gap.rms):
-            # Narrow types have a test of their own for this, which weighs several calls.
-            if gap.rms > _FREE_LEAN * gap.scale and expected.itemsize > 2:
-                gap = replace(gap, lean=abs(slope(actual, expected, chunk)) * gap.scale)
-            if gap.allclose > _FREE_BLOCK_ERROR and expected.itemsize > 1:
-                gap = replace(gap, block=_worst_block(actual, expected, chunk))
-            return gap
-    return _measure(actual, expected, chunk, tolerance, careful=True)
+        gap = gap if _is_safe(gap) else None
+    gap = gap or _measure(actual, expected, chunk, tolerance, careful=True)
+    if not (tolerance and _is_safe(gap)) or gap.nonfinite:
+        return replace(gap, lean=None)
+    # Narrow types have a test of their own for a lean, which weighs several calls.
+    if gap.rms <= _FREE_LEAN * gap.scale or expected.itemsize <= 2:
+        gap = replace(gap, lean=None)
+    elif gap.lean is None:
+        gap = replace(gap, lean=abs(slope(actual, expected, chunk)) * gap.scale)
+    if gap.allclose > _FREE_BLOCK_ERROR and expected.itemsize > 1:
+        gap = replace(gap, block=_worst_block(actual, expected, chunk))
+    return gap
+
+
+def _is_safe(gap: Gap) -> bool:
+    return _SAFE_RANGE[0] < gap.scale < _SAFE_RANGE[1] and math.isfinite(gap.rms)
 
 
 def _worst_block(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> float:
@@ -119,8 +129,35 @@ def _worst_block(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> fl
             torch.linalg.vector_norm(F.pad(part, (0, -len(part) % _BLOCK)).view(-1, _BLOCK), dim=1)
             for part in _quick_errors(got, wanted)[:2]
         )
-        worst.append(errors.div_(sizes.add_(math.sqrt(_BLOCK))).max())
+        worst.append(errors.div_(sizes.add_(math.sqrt(_BLOCK))).nan_to_num_(0).max())
     return float(torch.stack(worst).max())
+
+
+def _measure_fused(
+    actual: torch.Tensor, expected: torch.Tensor, chunk: int, tolerance: float
+) -> Gap | None:
+    """None unless the device has a kernel for tensors of this type."""
+    if not (fused := FUSED_ERRORS.get(expected.device.type)) or not expected.numel():
+        return None
+    rows, is_flat = [], actual.is_contiguous() and expected.is_contiguous()
+    for got, wanted in chunks(actual, expected, 2 * expected.numel() if is_flat else chunk):
+        if (parts := fused(got, wanted, tolerance)) is None:
+            return None
+        rows.append(torch.cat([parts[:, :4].sum(0), parts[:, 4:].amax(0)]))
+    columns, count = torch.stack(rows).T.tolist(), expected.numel()
+    (errors, sizes, products, unmatched), peaks = map(sum, columns[:4]), list(map(max, columns[4:]))
+    gap = Gap(
+        rms=math.sqrt(errors / count),
+        peak=peaks[0],
+        excess=peaks[1],
+        scale=math.sqrt(sizes / count),
+        allclose=peaks[2],
+        nonfinite=int(unmatched),
+        tolerance=tolerance,
+        lean=abs(products) / math.sqrt(sizes * count) if sizes else None,
+    )
+    # The difference of two huge values can overflow.
+    return gap if math.isfinite(gap.rms) else None
 
 
 def slope(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> float:

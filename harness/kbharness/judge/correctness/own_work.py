@@ -14,6 +14,7 @@ from kbharness.languages import Language
 # A kernel can be a mere copy on one kind of draw, as ReLU is on positive numbers.
 _KINDS = ("signed", "large", "own", EXTREME)
 _IGNORES_INPUT = 1e-5
+_TORCH_FILL = "at::native::FillFunctor<"
 # Kernels that write less than this share of what an operator did around them are a token.
 _TOKEN_SHARE = 1 / 3
 
@@ -43,12 +44,12 @@ class Evidence:
     task_sizes: set[int]
     # What ran in a timed call, if the device is traced.
     traced: list[Kernel] | None = None
-    # A call that was watched along the way.
-    observation: Observation | None = None
+    # Whether it is so slow that no call is worth making just to fill unwritten memory with NaN.
+    is_hopeless: bool = False
     timed: bool = False
 
 
-def observe(calls: CheckedCalls, call: Call, closely: bool = True) -> Observation:
+def _observe(calls: CheckedCalls, call: Call, closely: bool = True) -> Observation:
     return Observation(call.kind, calls.watch(call, closely=closely))
 
 
@@ -60,6 +61,8 @@ def find_own_work(
     no_launch = f"no {language.name} kernel of its own runs"
     if traced is not None and not any(kernel.own for kernel in traced):
         return OwnWork(no_launch, attribution(traced))
+    if traced and evidence.is_hopeless and _is_all_own(traced):
+        return OwnWork(None, attribution(traced))
     found = None
     for seen in _observations(calls, plan, evidence):
         report, lack = seen.report, None
@@ -92,17 +95,21 @@ def find_own_work(
 def _observations(
     calls: CheckedCalls, plan: InputPlan, evidence: Evidence
 ) -> Iterator[Observation]:
-    if evidence.observation:
-        yield evidence.observation
-    elif evidence.traced and all(item.own or item.name == "memset" for item in evidence.traced):
+    if _is_all_own(evidence.traced):
         # With nothing else on the device, there are no values to follow.
-        yield observe(calls, plan.afterwards(_KINDS[0], "glance"), closely=False)
+        yield _observe(calls, plan.afterwards(_KINDS[0], "glance"), closely=False)
     elif evidence.timed and not evidence.traced:
         # This call also times each kernel, so its inputs are those that the answer was timed on.
-        yield observe(calls, plan.timed("watch timed"))
+        yield _observe(calls, plan.timed("watch timed"))
     for kind in _KINDS:
         if kind in plan.usable:
-            yield observe(calls, plan.afterwards(kind, f"watch {kind}"))
+            yield _observe(calls, plan.afterwards(kind, f"watch {kind}"))
+
+
+def _is_all_own(traced: list[Kernel] | None) -> bool:
+    """Clearing a buffer is no work, whoever does it."""
+    others = [item.name for item in traced or () if not item.own]
+    return bool(traced) and all(name == "memset" or _TORCH_FILL in name for name in others)
 
 
 def _token_split(report: Watched, task_sizes: set[int]) -> Split | None:

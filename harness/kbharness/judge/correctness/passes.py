@@ -28,7 +28,7 @@ def in_each_pass(
     search: Callable[[Evidence], OwnWork], evidence: Evidence, exchange: Exchange, backward: bool
 ) -> OwnWork:
     """Search while only one pass is watched, and then the other if it has any work to do."""
-    evidence, found = replace(evidence, observation=None), list[OwnWork]()
+    found = list[OwnWork]()
     try:
         for name in _PASSES[: 1 + backward]:
             exchange.watched_pass = name

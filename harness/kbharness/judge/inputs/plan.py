@@ -117,6 +117,22 @@ class InputPlan:
         elif draws.draws_integers:
             yield from self._first_usable(uneven)
 
+    def packed(self) -> Call:
+        """One call with as many of the variations as the task takes, for want of time for more."""
+        draws, resume = self._draws, (self._series, self._index)
+        every, constants = frozenset(range(draws.random_calls)), draws.constant_inputs
+        large = Variation("large", scale=_LARGE, uneven=True, skewed=True)
+        choices = [
+            replace(large, signed=signed, constants=filled)
+            for signed in (every, frozenset())
+            for filled in (constants, frozenset())
+        ]
+        choices.append(Variation("uneven", uneven=True, skewed=True))
+        self._series, self._index = "packed", 0
+        call = next(self._first_usable(choices), None) or self._call(TASK_INPUTS)
+        self._series, self._index = resume
+        return call
+
     def timed(self, purpose: str | None = None) -> Call:
         """The task's inputs, scaled by a secret gain so that no two outputs agree.
 

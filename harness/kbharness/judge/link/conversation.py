@@ -1,7 +1,9 @@
 """Requests to one candidate process, with the builds it asks for and the failures it reports."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from kbharness.common.countdown import Countdown
@@ -61,6 +63,7 @@ class Conversation:
     build: Callable[[Extension, float], BuildResult]
     # Until the answer is imported, the process runs only our code and the task's.
     has_answer: bool = False
+    clock: Callable[[], float] = time.monotonic
 
     def ask(self, request: Request[Reply]) -> Reply:
         """The reply to one request. Anything else that happens raises Verdict or Garbled."""
@@ -75,12 +78,13 @@ class Conversation:
             raise Verdict(Status.UNJUDGED, message, verdict.log) from None
 
     def _reply(self, request: Message) -> Message:
-        compiling, builds, is_stopped = False, self.builds, self.peer.is_stopped
-        running = Countdown(self.timeout, is_stopped)
+        compiling, builds = False, self.builds
+        limit = partial(Countdown, is_stopped=self.peer.is_stopped, clock=self.clock)
+        running = limit(self.timeout)
         outgoing: Message | None = request
         emulated_for = 0.0
         while True:
-            deadline = Countdown(builds.limit - builds.spent, is_stopped) if compiling else running
+            deadline = limit(builds.limit - builds.spent) if compiling else running
             try:
                 if outgoing:
                     self.peer.send(outgoing, deadline)

@@ -4,8 +4,8 @@ import math
 import resource
 import statistics
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
 from time import perf_counter, thread_time
 from typing import Any, Generic, TypeVar
 
@@ -18,13 +18,14 @@ from kbharness.formats.messages.candidate import (
     Buffer,
     Collect,
     Collected,
+    DescribeTimer,
     Pass,
     Prepare,
     ReadTimer,
     ReleaseCachedMemory,
     TimeCall,
     Timed,
-    TimerRead,
+    TimerDescribed,
     WatchCall,
     Watched,
 )
@@ -37,7 +38,8 @@ from kbharness.problems.models import is_short
 from kbharness.sandbox import packing
 from kbharness.sandbox.switch import Switch
 
-_CALIBRATION_CALLS = 5
+_CALIBRATION_CALLS, _CALIBRATED_FOR_SECONDS = 5, 60.0
+_SLACK = 1.5
 # Other threads that use more CPU than this just before or after the clock were working.
 _BUSY_SECONDS = 20e-6
 # Losing this much time to other programs between two calls shows that the core is shared.
@@ -60,6 +62,21 @@ class _Spans:
 
     call: float = math.inf
     exchange: float = math.inf
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    """What the judge's clocks read for a call that does nothing."""
+
+    # The most that the judge's readings may exceed an honest report, besides the output's copy.
+    wall: _Spans = _Spans()
+    cpu: _Spans = _Spans()
+    # The quickest such call.
+    idle_seconds: float = math.inf
+    expiry: float = 0.0
+
+
+_calibrations: dict[Device, _Calibration] = {}
 
 
 @dataclass(frozen=True)
@@ -99,14 +116,12 @@ class Exchange:
         self._device = device
         self._cleanup = cleanup
         self._buffers: dict[Buffer, torch.Tensor] = {}
-        # The most that the judge's readings may exceed an honest report.
-        self._wall_slack = self._cpu_slack = _Spans()
-        # The quickest call that did nothing, on the judge's clock.
-        self._idle_seconds = math.inf
+        self._calibration = _Calibration()
+        self._bandwidth: float | None = None
         self._last: _Round[Timed] | None = None
         self._alone_since = _Usage.now()
         # How the candidate's process times calls, as it said while it could be trusted.
-        self.timer: TimerRead | None = None
+        self.timer: TimerDescribed | None = None
         self._last_seconds = math.inf
         # Leave this off if an extra call could change what later calls return.
         self.may_warm_up = False
@@ -137,17 +152,31 @@ class Exchange:
         descriptors = [] if shared.descriptor is None else [shared.descriptor]
         self.ask(Attach(name, size, shared.handle, descriptors))
 
-    def calibrate(self) -> None:
-        """Time calls that do nothing, while the process still runs only our code."""
-        rounds = [
-            self._round(TimeCall(), [], seed=0, flush=True, warm_up=False)
-            for _ in range(_CALIBRATION_CALLS)
-        ]
-        self.timer = self.ask(ReadTimer())
-        self._last_seconds = rounds[-1].report.seconds
-        self._wall_slack = _slack([made.wall for made in rounds], self.timer.head_start)
-        self._idle_seconds = min(made.wall.call for made in rounds)
-        self._cpu_slack = _slack([made.cpu for made in rounds], 0.0)
+    def calibrate(
+        self, timing_lock: Callable[[], AbstractContextManager[None]], bandwidth: float | None
+    ) -> None:
+        """Time calls that do nothing, while the process still runs only our code.
+
+        Where the device has its own timer, such calls differ between processes only by the copy of
+        the output. If the `bandwidth` is known, a recent calibration therefore serves again.
+        """
+        device, self.timer = self._device, self.ask(DescribeTimer())
+        self._bandwidth = bandwidth if device.timer.on_device else None
+        known = _calibrations.get(device) if self._bandwidth else None
+        if not known or perf_counter() > known.expiry:
+            with timing_lock():
+                rounds = [
+                    self._round(TimeCall(), [], seed=0, flush=True, warm_up=False)
+                    for _ in range(_CALIBRATION_CALLS)
+                ]
+            wall = _slack([made.wall for made in rounds], self.timer.head_start)
+            known = _calibrations[device] = _Calibration(
+                wall=replace(wall, exchange=max(wall.exchange - self._copy_slack(), wall.call)),
+                cpu=_slack([made.cpu for made in rounds], 0.0),
+                idle_seconds=min(made.wall.call for made in rounds),
+                expiry=perf_counter() + _CALIBRATED_FOR_SECONDS,
+            )
+        self._calibration = known
 
     def send(self, value: Any) -> Outline:
         """Put a value in the input buffer, for a request that refers to it."""
@@ -173,14 +202,16 @@ class Exchange:
         assert made is not None
         if timer is None:
             return Reading(on_host, on_host)
-        read, bound = self.ask(ReadTimer()), self._bound(made.wall, self._wall_slack)
+        read, bound = self.ask(ReadTimer()), self._wall_bound(made)
         bound -= made.delay
         seconds = read.seconds if (read.seconds or 0) > 0 else None
         if timer.method == CpuTimer.method and seconds:
             around = (made.report.early, made.collected.late)
             seconds += sum(part for part in around if part > _BUSY_SECONDS)
             # Only the wall shows work that was handed to another process.
-            bound = max(self._bound(made.cpu, self._cpu_slack), 0 if made.is_disturbed else bound)
+            bound = max(
+                self._bound(made.cpu, self._calibration.cpu), 0 if made.is_disturbed else bound
+            )
         seconds = seconds or on_host
         on_host = max(on_host, seconds)
         return Reading(
@@ -189,7 +220,7 @@ class Exchange:
             bound,
             read.ran_own_kernels,
             bound_has_launch=timer.on_device and not made.delay,
-            estimate=made.wall.call - self._idle_seconds if made.delay else 0.0,
+            estimate=made.wall.call - self._calibration.idle_seconds if made.delay else 0.0,
         )
 
     def watch(
@@ -245,7 +276,15 @@ class Exchange:
             seconds += made.report.early
         if made.collected.late > _BUSY_SECONDS and not self._device.hosted:
             seconds += max(made.collected.since_stop, 0)
-        return max(max(seconds, self._bound(made.wall, self._wall_slack)) - made.delay, 1e-6)
+        return max(max(seconds, self._wall_bound(made)) - made.delay, 1e-6)
+
+    def _wall_bound(self, made: _Round[Timed]) -> float:
+        slack = self._calibration.wall
+        return self._bound(made.wall, replace(slack, exchange=slack.exchange + self._copy_slack()))
+
+    def _copy_slack(self) -> float:
+        """The output is read and written once."""
+        return _SLACK * 2 * len(self._buffers["outputs"]) / (self._bandwidth or math.inf)
 
     def _bound(self, spans: _Spans, slack: _Spans) -> float:
         """The least that the call can have taken, by the judge's own readings."""
@@ -273,5 +312,5 @@ class _Usage:
 def _slack(idle_calls: list[_Spans], delay: float) -> _Spans:
     return _Spans(
         2 * statistics.median(spans.call - delay for spans in idle_calls) + 20e-6,
-        1.5 * statistics.median(spans.exchange - delay for spans in idle_calls) + 200e-6,
+        _SLACK * statistics.median(spans.exchange - delay for spans in idle_calls) + 200e-6,
     )

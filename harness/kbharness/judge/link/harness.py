@@ -1,11 +1,13 @@
 """What a judging process cannot do for itself, because it is confined, and asks the harness for."""
 
+import os
 import socket
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from typing import Self
 
 from kbharness.common.countdown import Countdown
@@ -19,22 +21,37 @@ from kbharness.formats.messages.judge import (
     ExplainExit,
     GetSeeds,
     InspectCandidate,
+    JudgeCandidate,
+    ReportBusyDevice,
+    ReportShortage,
+    ReserveMemory,
     SetTimingLock,
     StartCandidate,
     StopCandidate,
 )
 from kbharness.formats.verdict import Crash, Verdict
+from kbharness.platforms import Device
+from kbharness.sandbox import lane_clock
 from kbharness.sandbox.channel import Channel
 from kbharness.sandbox.switch import Switch
 
 _SAME_FOR_EVERY_VARIANT = ("import", "weights")
+# How long the other lanes stay paused for their kernels to end.
+_IDLE_SECONDS = 0.15
+# With less, libraries may fall back on slower algorithms, and an answer's own allocations may fail.
+_LEAST_FREE_MEMORY = 0.05
 
 
 class HarnessLink:
     """The harness, as seen from a judging process while it judges one candidate."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, job: JudgeCandidate, device: Device) -> None:
         self._channel = channel
+        self._device = device
+        self._is_alone = job.is_alone
+        self._clock_descriptor = job.descriptors[0]
+        # The seconds for which no other answer has held this one up. Time limits follow it.
+        self.clock = partial(lane_clock.read, self._clock_descriptor)
         self._sending = threading.Lock()
         self._seeds: dict[tuple[str, int], list[int]] = {}
         self._variant = ""
@@ -70,11 +87,31 @@ class HarnessLink:
     @contextmanager
     def timing_lock(self) -> Iterator[None]:
         """Inside it, no other process of this harness uses the device."""
+        self._device.synchronize()
         self.ask(SetTimingLock(held=True))
         try:
+            while not (self._is_alone or self._device.falls_idle(_IDLE_SECONDS)):
+                self.ask(ReportBusyDevice())
+            self.check_memory()
             yield
         finally:
             self.ask(SetTimingLock(held=False))
+
+    def reserve_memory(self, size: int) -> None:
+        """Wait until the other lanes leave this much of the device."""
+        if not (self._is_alone or self.ask(ReserveMemory(size, wait=False)).granted):
+            self._device.release_cached_memory()
+            self.ask(ReserveMemory(size, wait=True))
+
+    def check_memory(self, has_run_out: bool = False) -> None:
+        """Does not return if other lanes may have taken memory that this answer needed."""
+        if not self._is_alone:
+            memory = None if has_run_out else self._device.memory()
+            if not memory or memory.free < _LEAST_FREE_MEMORY * memory.total:
+                self.ask(ReportShortage())
+
+    def close(self) -> None:
+        os.close(self._clock_descriptor)
 
 
 class CandidateProcess:

@@ -5,7 +5,6 @@ reports let it tell a slow answer from a slow task, and their absence shows that
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,7 +21,8 @@ _REPORT_SECONDS = 0.2
 class AnswerClock:
     """Adds up the waits for the processes of one candidate."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
         # The waits that have ended, and the start of one that has not. One value, for two threads.
         self._reading: tuple[float, float | None] = (0.0, None)
         self._is_running = False
@@ -42,14 +42,14 @@ class AnswerClock:
             reporter.join()
 
     def start(self) -> None:
-        self._reading = (self._seconds(), time.monotonic())
+        self._reading = (self._seconds(), self._clock())
 
     def stop(self) -> None:
         self._reading = (self._seconds(), None)
 
     def _seconds(self) -> float:
         ended, since = self._reading
-        return ended + (0 if since is None else time.monotonic() - since)
+        return ended + (0 if since is None else self._clock() - since)
 
     def _report(self, tell: Callable[[Progress], None], done: threading.Event) -> None:
         reported = 0.0

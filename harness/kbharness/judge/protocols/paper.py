@@ -38,6 +38,7 @@ def _check_and_time(trial: Trial, tally: Tally) -> Timing | None:
         draws = Draws(trial.variant, trial.device, as_written=True)
         trial.add_cotangents(draws, reference)
         reference.study(draws.draw(TASK_INPUTS, seeds("study")))
+        trial.reserve_memory(reference)
         require_no_overflow(reference, draws, seeds("study"), trial.device)
     with trial.stopwatch("check"):
         for index in range(_DRAWS):

@@ -43,6 +43,7 @@ def judge(trial: Trial) -> Outcome:
             raise
         # Some constructors work only with the host as torch's default device.
         return Outcome(ruling=None, accuracy=Accuracy(), retry_with=FROM_HOST)
+    trial.reserve_memory(reference)
     draws.distinct_integers = reference.traits.has_colliding_writes
     require_no_overflow(reference, draws, trial.harness.seed("study"), trial.device)
     return _Strict(trial, reference, draws).judge()

@@ -1,6 +1,7 @@
-"""The strict protocol's calls after the first, each of which is both checked and timed."""
+"""The strict protocol's calls after the first. All are checked, and the last few are timed."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +9,7 @@ from kbharness.formats.findings import CompiledBaseline, Kernel, Part, Roofline
 from kbharness.formats.record import Status, Timing
 from kbharness.formats.verdict import Verdict
 from kbharness.judge.correctness.calls import CheckedCalls
-from kbharness.judge.correctness.own_work import Evidence, Observation, observe
+from kbharness.judge.correctness.own_work import Evidence
 from kbharness.judge.inputs.draws import TASK_INPUTS, Draws
 from kbharness.judge.inputs.plan import Call, InputPlan
 from kbharness.judge.reference import Reference
@@ -23,11 +24,14 @@ from kbharness.problems.models import is_short
 _CHECKED_CALLS = 16
 _CHEAP_SECONDS, _CHEAP_EMULATED_SECONDS = 0.05, 0.5
 _FEWEST_CALLS = 4
-# An answer is crawling if every call takes this long, and this many times the baseline's.
-_CRAWLING_SECONDS, _CRAWLING_FACTOR = 0.1, 20
+# An answer is slow if a call takes over this long and this many times the baseline's. It is then
+# timed on two calls, on one if it is crawling, and if it is hopeless it gets only two calls in all.
+_SLOW, _CRAWLING, _HOPELESS = (0.1, 2), (0.1, 20), (1.0, 20)
 # A time on the task's inputs may be a shortcut if another draw takes this many times as long.
 _SHORTCUT_FACTOR = 1.5
 _RECHECKS = 4
+# Below this speedup, a shortcut has nothing to earn.
+_NO_CREDIT = 0.5
 _WHOLE_CALLS = 3
 
 
@@ -49,11 +53,9 @@ class Measurement:
         # Whether the judge can measure the device itself.
         self._on_device = self._timed and not trial.device.hosted
         self._pairs = Pairs()
-        # One pair for each variation, by its name.
-        self._variations: dict[str, Pairs] = {}
-        self._first_call_crawled = False
-        self._first_baseline_seconds = 0.0
-        self._observation: Observation | None = None
+        # The candidate's seconds on each variation, which other lanes may have added to.
+        self._variations: dict[str, float] = {}
+        self._is_hopeless = False
         self._traced: list[Kernel] | None = None
 
     @property
@@ -66,21 +68,19 @@ class Measurement:
         return Evidence(
             task_sizes=self._reference.traits.sizes,
             traced=self._traced,
-            observation=self._observation,
+            is_hopeless=self._is_hopeless,
             timed=self._timed,
         )
 
     @property
     def is_crawling(self) -> bool:
-        """Whether it is so slow that it gets each kind of draw once, and no call beyond that."""
-        pairs = list(self._variations.values()) or [self._pairs]
-        times = [item for one in pairs for item in zip(one.baseline, one.candidate, strict=True)]
-        return self._first_call_crawled and bool(times) and all(_crawls(*item) for item in times)
+        """Whether it is so slow that no call is made beyond those that a verdict needs."""
+        return self._is_slower_than(_CRAWLING)
 
     def prepare(self, first: Call) -> None:
         """Measure what must be measured while the candidate's process can still be trusted."""
         trial, seconds = self._trial, first.baseline_seconds
-        self._pairs, self._first_baseline_seconds = Pairs(undisturbed=seconds), seconds
+        self._pairs = Pairs(undisturbed=seconds)
         ours, theirs = trial.device.timer.method, trial.exchange.timer
         if self._on_device and theirs and theirs.method != ours:
             message = f"The judge times calls by {ours}, but its sandbox by {theirs.method}."
@@ -93,25 +93,23 @@ class Measurement:
             self._pairs.allow_for(process_overheads(trial, self._reference, self._draws, seconds))
 
     def check_and_time(self) -> list[Part]:
-        """Make a call on each variation, and then more until the speedup is known."""
-        trial, start, parts = self._trial, time.monotonic(), list[Part]()
-        first = self._first_baseline_seconds, trial.exchange.last_call_seconds
-        self._first_call_crawled = self._timed and (trial.device.hosted or _crawls(*first))
-        with trial.harness.timing_lock():
-            self._check_variations()
-            trial.exchange.may_warm_up = self._on_device and not self._reference.has_memory
-            while not (self.is_crawling or self._has_enough(time.monotonic() - start)):
-                if len(self._pairs.readings) == _FEWEST_CALLS // 2:
-                    self._time_whole_calls()
-                self._time(self._plan.timed(), self._pairs)
-            if not self._pairs.readings:
-                # Its variations give the time, which is far from any credit.
-                for pairs in self._variations.values():
-                    self._pairs.readings += pairs.readings
-            if self._timed:
-                parts += self._breakdown()
-                parts += self._without_shortcuts()
-        trial.exchange.may_warm_up = False
+        """Make a call on each variation, and then more, alone, until the speedup is known."""
+        if self._timed and self._trial.exchange.last_call_seconds > _HOPELESS[0]:
+            with self._alone():
+                self._time(self._plan.packed(), self._pairs)
+                if self._is_slower_than(_HOPELESS):
+                    self._is_hopeless = True
+                    return [*self._breakdown(), *self._roofline()]
+            self._pairs.readings.clear()
+        for call in self._plan.variations():
+            self._calls.time(call)
+            self._variations.setdefault(call.kind, self._trial.exchange.reading().seconds)
+        with self._alone():
+            parts = self._time_on_task_inputs()
+        while self._deserves_more_checks():
+            self._calls.time(
+                self._plan.timed(f"further {self._calls.tally.accuracy.checked_calls}")
+            )
         return parts
 
     def compare_with_compiled(self) -> list[Part]:
@@ -130,13 +128,26 @@ class Measurement:
         speedup = milliseconds / self._pairs.medians().candidate_ms
         return [CompiledBaseline(compiled_baseline_ms=milliseconds, speedup_over_compiled=speedup)]
 
-    def _check_variations(self) -> None:
-        for call in self._plan.variations():
-            if self.is_crawling and self._trial.settings.own_work and not self._observation:
-                # Watching one of these calls saves a very slow answer another later.
-                self._observation = observe(self._calls, call)
-            else:
-                self._time(call, self._variations.setdefault(call.kind, self._new_pairs()))
+    def _alone(self) -> AbstractContextManager[None]:
+        return self._trial.harness.timing_lock() if self._timed else nullcontext()
+
+    def _time_on_task_inputs(self) -> list[Part]:
+        exchange, start = self._trial.exchange, time.monotonic()
+        exchange.may_warm_up = self._on_device and not self._reference.has_memory
+        try:
+            while not self._has_enough(time.monotonic() - start):
+                if len(self._pairs.readings) == _FEWEST_CALLS // 2:
+                    self._time_whole_calls()
+                self._time(self._plan.timed(), self._pairs)
+            return [*self._breakdown(), *self._without_shortcuts()] if self._timed else []
+        finally:
+            exchange.may_warm_up = False
+
+    def _is_slower_than(self, limits: tuple[float, float]) -> bool:
+        """Whether every timed call has been."""
+        times = zip(self._pairs.baseline, self._pairs.candidate, strict=True)
+        slow = [own > max(limits[0], limits[1] * baseline) for baseline, own in times]
+        return self._timed and bool(slow) and all(slow)
 
     def _time(self, call: Call, pairs: Pairs) -> None:
         baseline = Reading(call.baseline_seconds, self._reference.last_call_seconds)
@@ -157,15 +168,19 @@ class Measurement:
 
     def _has_enough(self, elapsed: float) -> bool:
         pairs = self._pairs
-        if len(pairs.readings) >= 2 and self._launches_nothing():
+        if self.is_crawling:
+            return True
+        if len(pairs.readings) >= 2 and (self._launches_nothing() or self._is_slower_than(_SLOW)):
             return True
         if len(pairs.readings) < _FEWEST_CALLS:
             return False
-        limit = _CHEAP_EMULATED_SECONDS if self._trial.job.emulated else _CHEAP_SECONDS
-        is_cheap = min(pairs.baseline) + min(pairs.candidate) <= limit
-        if is_cheap and self._calls.tally.accuracy.checked_calls < _CHECKED_CALLS:
-            return False
         return not self._timed or pairs.suffice(elapsed)
+
+    def _deserves_more_checks(self) -> bool:
+        limit = _CHEAP_EMULATED_SECONDS if self._trial.job.emulated else _CHEAP_SECONDS
+        is_cheap = min(self._pairs.baseline) + min(self._pairs.candidate) <= limit
+        has_few = self._calls.tally.accuracy.checked_calls < _CHECKED_CALLS
+        return is_cheap and has_few and not self._launches_nothing()
 
     def _launches_nothing(self) -> bool:
         """Whether the trace shows that most timed calls fail the own-work rule."""
@@ -198,13 +213,12 @@ class Measurement:
             self._pairs.doubt()
         timing, roofline = self._pairs.medians(), self._roofline()
         too_slow = _SHORTCUT_FACTOR * timing.candidate_ms / 1000
-        times = {kind: pairs.candidate[0] for kind, pairs in self._variations.items()}
-        slower = [kind for kind in self._plan.usable if times.get(kind, 0) > too_slow]
-        if not slower or self.is_crawling:
+        slower = self._slower_variation(too_slow) if timing.speedup_high > _NO_CREDIT else None
+        if not slower:
             return roofline
         draw = self._plan.uneven
         if roofline[0].below_roofline if roofline else timing.speedup > 1:
-            draw = partial(self._plan.afterwards, max(slower, key=times.__getitem__))
+            draw = partial(self._plan.afterwards, slower)
         pairs = self._new_pairs()
         for number in range(_RECHECKS):
             self._time(draw(f"recheck {number}"), pairs)
@@ -214,13 +228,22 @@ class Measurement:
             self._pairs = pairs
         return self._roofline()
 
+    def _slower_variation(self, seconds: float) -> str | None:
+        """The slowest of those that take longer than this, if any does."""
+        times = {kind: self._variations.get(kind, 0.0) for kind in self._plan.usable}
+        for kind in [kind for kind in times if times[kind] > seconds]:
+            if not self._trial.job.is_alone:
+                pairs = self._new_pairs()
+                self._time(self._plan.afterwards(kind, f"alone {kind}"), pairs)
+                times[kind] = min(times[kind], *pairs.candidate)
+        slowest = max(times, key=times.__getitem__)
+        return slowest if times[slowest] > seconds else None
+
     def _roofline(self) -> list[Roofline]:
         cost, device = self._reference.cost, self._trial.device
         if not self._on_device:
             return []
         dtype = self._reference.traits.quickest_type
-        return [place_on_roofline(self._pairs.medians(), cost, device, dtype)]
-
-
-def _crawls(baseline: float, candidate: float) -> bool:
-    return candidate > max(_CRAWLING_SECONDS, _CRAWLING_FACTOR * baseline)
+        return [
+            place_on_roofline(self._pairs.medians(), cost, device, dtype, self._trial.job.peaks)
+        ]

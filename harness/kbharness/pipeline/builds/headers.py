@@ -19,14 +19,14 @@ class PrebuiltHeaders:
 
     def __init__(self, cache_folder: Path) -> None:
         self._cache_folder = cache_folder
-        self._lock = threading.Lock()
         # Each of these is by whether the headers are for CUDA.
+        self._locks = {True: threading.Lock(), False: threading.Lock()}
         self._folders: dict[bool, Path] = {}
         self._failures: dict[bool, tuple[float, str]] = {}
 
     def folder(self, with_cuda: bool) -> Path:
         """Raises MissingToolchain if they cannot be made."""
-        with self._lock:
+        with self._locks[with_cuda]:
             if with_cuda in self._folders and is_intact(self._folders[with_cuda]):
                 return self._folders[with_cuda]
             failed_at, failure = self._failures.get(with_cuda, (-math.inf, ""))

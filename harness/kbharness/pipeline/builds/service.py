@@ -122,7 +122,7 @@ class BuildService:
         return self._session if self._spawner.allow_read else ""
 
     def _prebuilt_for(self, extension: Extension, language: Language) -> Path:
-        if extension.is_project:
+        if not _uses_prebuilt(extension):
             return Path()
         prebuilt = self._headers.folder(extension.with_cuda)
         if self._fast:
@@ -150,13 +150,17 @@ class BuildService:
         """A build during which the prebuilt headers stayed whole."""
         for _ in range(_MAX_DISTURBED_BUILDS):
             prebuilt = self._prebuilt_for(extension, language)
-            before = None if extension.is_project else stamp(prebuilt)
+            before = stamp(prebuilt) if _uses_prebuilt(extension) else None
             attempt = self._compilers.run(extension, language, prebuilt, fast, seconds)
             if before is None or (is_intact(prebuilt) and stamp(prebuilt) == before):
                 if attempt.outcome.library and extension is not controls.BARE:
                     self.note_success(_kind(extension, attempt.outcome.route))
                 return attempt
         raise MissingToolchain(f"Something keeps changing the prebuilt headers in {prebuilt}.")
+
+
+def _uses_prebuilt(extension: Extension) -> bool:
+    return not (extension.is_project or extension is controls.BARE)
 
 
 def _kind(extension: Extension, route: str) -> object:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import time
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,8 @@ from kbharness.compat.devices import CUDA_SYNCHRONIZE, cuda_synchronizer
 from kbharness.errors import UserError
 from kbharness.formats.findings import Kernel
 from kbharness.formats.record import Status
-from kbharness.platforms.base import PLATFORMS, Device, Memory, Platform, SharedBuffer
-from kbharness.platforms.cuda import checks, driver, profilers, tracing
+from kbharness.platforms.base import FUSED_ERRORS, PLATFORMS, Device, Memory, Platform, SharedBuffer
+from kbharness.platforms.cuda import checks, driver, errors, profilers, tracing
 from kbharness.platforms.profilers import Profiler
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 DEFAULT_ARCHITECTURE = "9.0"
 # The driver packs smaller allocations together, and a handle exposes the whole pack.
 _ALLOCATION_BYTES = 2 * 2**20
+# A process's turn on the GPU lasts about 2 ms, which is far longer than this.
+_PROMPT_LAUNCHES, _PROMPT_SECONDS = 3, 3e-4
+
+FUSED_ERRORS["cuda"] = errors.partial_errors
 
 
 def toolkit_home() -> Path | None:
@@ -58,6 +63,8 @@ class CudaDevice(Device):
         self._eviction = torch.zeros(properties.L2_cache_size // 2, device=self.torch_device)
         self._shared_bytes = 0
         self.timer = tracing.open_timer()
+        # Under MPS, processes share one context: their kernels run together, and so do they fail.
+        self.can_overlap = not driver.uses_mps()
 
     def flush_cache(self) -> None:
         # Reading leaves clean lines. After a write, the timed kernel would pay to write them back.
@@ -78,6 +85,17 @@ class CudaDevice(Device):
         free, total = torch.cuda.mem_get_info()
         used = torch.cuda.memory_allocated()
         return Memory(total, free, used + self._shared_bytes, torch.cuda.memory_reserved() - used)
+
+    def falls_idle(self, seconds: float) -> bool:
+        """Processes take turns on a GPU, so while another has work, a launch waits for its turn."""
+        deadline, prompt = time.perf_counter() + seconds, 0
+        while prompt < _PROMPT_LAUNCHES and (start := time.perf_counter()) < deadline:
+            self._eviction[:1].zero_()
+            self.synchronize()
+            prompt = prompt + 1 if time.perf_counter() - start < _PROMPT_SECONDS else 0
+            # The GPU needs a moment to go back to the other process.
+            time.sleep(_PROMPT_SECONDS)
+        return prompt == _PROMPT_LAUNCHES
 
     def release_cached_memory(self) -> None:
         import torch

@@ -6,15 +6,17 @@ import ctypes
 import uuid
 from functools import cache
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import torch
 
+PTX_HEADER = ".version 6.0\n.target sm_50\n.address_size 64\n"
 _OUT_OF_MEMORY = 2
 _IPC_LAZY_ENABLE_PEER_ACCESS = 1
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
 _COMPUTE_MODE, _EXCLUSIVE_PROCESS = 20, 3
+_MPS_ENABLED = 133
 
 
 class _IpcHandle(ctypes.Structure):
@@ -60,6 +62,32 @@ def driver_version() -> str:
 def capability() -> int:
     """Of the first visible device, such as 90."""
     return 10 * attribute(_CAPABILITY_MAJOR) + attribute(_CAPABILITY_MINOR)
+
+
+@cache
+def kernel(ptx: str, name: str) -> ctypes.c_void_p:
+    """A kernel of our own, which the driver compiles. The text comes without PTX's header."""
+    module, function = ctypes.c_void_p(), ctypes.c_void_p()
+    call("cuModuleLoadData", ctypes.byref(module), (PTX_HEADER + ptx).encode())
+    call("cuModuleGetFunction", ctypes.byref(function), module, name.encode())
+    return function
+
+
+def launch(
+    function: ctypes.c_void_p, blocks: int, threads: int, arguments: list[Any], stream: int = 0
+) -> None:
+    """The arguments are values of ctypes."""
+    addresses = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
+    shape = (blocks, 1, 1, threads, 1, 1)
+    call("cuLaunchKernel", function, *shape, 0, ctypes.c_void_p(stream), addresses, None)
+
+
+def uses_mps() -> bool:
+    """A driver from before CUDA 12.3 cannot say, so it is taken to."""
+    try:
+        return bool(attribute(_MPS_ENABLED))
+    except OSError:
+        return True
 
 
 def attribute(number: int) -> int:

@@ -43,7 +43,7 @@ class _Worker:
     fruitless: int
     room: int = 0
     jobs: dict[Key, Job] = field(default_factory=dict)
-    on_trial: Key | None = None
+    on_trial: set[Key] = field(default_factory=set)
     # Seconds for which we have waited to hear from it.
     silence: float = 0.0
 
@@ -157,10 +157,11 @@ class Pool:
         elif kind == "ready":
             worker.room = _JOBS_PER_BUILDER * value["builders"] + _SPARE_JOBS
         elif kind == "trial":
-            worker.on_trial = Key.of(value)
+            worker.on_trial.add(Key.of(value))
         elif kind == "record":
             record = Record.from_dict(value)
             del worker.jobs[record.key]
+            worker.on_trial.discard(record.key)
             worker.fruitless = 0
             self._tell()
             yield record
@@ -168,10 +169,10 @@ class Pool:
             yield from self._replace(worker)
 
     def _replace(self, worker: _Worker) -> Iterator[Record]:
-        on_trial = worker.jobs.pop(worker.on_trial, None) if worker.on_trial else None
+        on_trial = [worker.jobs.pop(key) for key in worker.on_trial]
         ending = self._dismiss(worker)
-        if on_trial:
-            yield on_trial.record(self._settings, Status.UNJUDGED, f"The harness died. {ending}")
+        for job in on_trial:
+            yield job.record(self._settings, Status.UNJUDGED, f"The harness died. {ending}")
         if (fruitless := 0 if on_trial else worker.fruitless + 1) <= _MAX_FRUITLESS_STARTS:
             self._start(worker.launch, fruitless)
         else:

@@ -8,11 +8,7 @@ from kbharness.platforms.cuda import driver
 # Long enough for Python to launch a few dozen kernels, in any language.
 HEAD_START_SECONDS = 1e-3
 
-_PTX = b"""
-.version 6.0
-.target sm_50
-.address_size 64
-
+_PTX = """
 .visible .entry kbctl_nothing() { ret; }
 
 .visible .entry kbctl_wait(.param .u64 duration) {
@@ -36,7 +32,8 @@ _BLOCK_THREADS = 512
 @cache
 def empty_kernel() -> int:
     """A kernel that does nothing, and can be launched in the shape of any other."""
-    function, shared = _function(b"kbctl_nothing"), driver.attribute(_SHARED_BYTES_OF_A_BLOCK)
+    function = driver.kernel(_PTX, "kbctl_nothing")
+    shared = driver.attribute(_SHARED_BYTES_OF_A_BLOCK)
     driver.call("cuFuncSetAttribute", function, _MAX_DYNAMIC_SHARED_BYTES, shared)
     if driver.capability() >= 90:
         driver.call("cuFuncSetAttribute", function, _ALLOW_LARGE_CLUSTERS, 1)
@@ -53,14 +50,4 @@ def occupy_device(seconds: float) -> None:
     gpu = torch.cuda.get_device_properties(0)
     blocks = gpu.multi_processor_count * (gpu.max_threads_per_multi_processor // _BLOCK_THREADS)
     nanoseconds = ctypes.c_uint64(round(seconds * 1e9))
-    arguments = (ctypes.c_void_p * 1)(ctypes.addressof(nanoseconds))
-    shape = (blocks, 1, 1, _BLOCK_THREADS, 1, 1)
-    driver.call("cuLaunchKernel", _function(b"kbctl_wait"), *shape, 0, None, arguments, None)
-
-
-@cache
-def _function(name: bytes) -> ctypes.c_void_p:
-    module, function = ctypes.c_void_p(), ctypes.c_void_p()
-    driver.call("cuModuleLoadData", ctypes.byref(module), _PTX)
-    driver.call("cuModuleGetFunction", ctypes.byref(function), module, name)
-    return function
+    driver.launch(driver.kernel(_PTX, "kbctl_wait"), blocks, _BLOCK_THREADS, [nanoseconds])

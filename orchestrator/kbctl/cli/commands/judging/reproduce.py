@@ -45,6 +45,7 @@ def command(
     store: options.Store = None,
     ray_address: options.RayAddress = None,
     config: options.ConfigFile = None,
+    lanes: options.Lanes = None,
     no_sandbox: options.NoSandbox = False,
     allow_read: options.AllowRead = None,
     as_json: options.Json = False,
@@ -81,7 +82,7 @@ def command(
     runner = type(EXECUTORS[executor or manifest.executor])(placement)
     rerun = Run(into) if into else reproduce.next_rerun(original)
     readable = readable_paths(allow_read, [original.folder, rerun.folder], runner.shares_files)
-    work = reproduce.Rerun(original, rerun, not no_sandbox, readable, before)
+    work = reproduce.Rerun(original, rerun, not no_sandbox, readable, before, lanes)
     if manifest.judge_revision != JUDGE_REVISION:
         if any(map(runner.image_for, manifest.images.keys() - replaced.keys())):
             raise UserError(

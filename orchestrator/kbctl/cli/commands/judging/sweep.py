@@ -71,6 +71,7 @@ def command(
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
+    lanes: options.Lanes = None,
     baseline: options.Baseline = "eager",
     build_only: options.BuildOnly = False,
     no_sandbox: options.NoSandbox = False,
@@ -106,7 +107,14 @@ def command(
     Example: kbctl sweep --platforms cuda --models gpt-4o --tasks activation --samples 5
     """
     settings = new_settings(
-        protocol, tolerance, timeout, build_only, not no_sandbox, not stock_build, baseline=baseline
+        protocol,
+        tolerance,
+        timeout,
+        build_only,
+        not no_sandbox,
+        not stock_build,
+        baseline=baseline,
+        lanes=lanes,
     )
     selection = SweepSelection(
         platforms=options.split(platforms),
