@@ -26,12 +26,12 @@ class Countdown:
         seconds: float,
         is_stopped: Callable[[], bool] = lambda: False,
         patience: float | None = None,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] | None = None,
     ) -> None:
         """`patience` is how long the other side may stay stopped: by default, `seconds` again."""
         self._seconds = seconds
         self.is_stopped = is_stopped
-        self.clock = clock
+        self.clock = clock or time.monotonic
         self._patience = seconds if patience is None else patience
         self.spent = 0.0
         # For how long either side was seen to be suspended.

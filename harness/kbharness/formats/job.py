@@ -50,6 +50,8 @@ class Settings:
     # Whether to run each answer again under the vendor's profilers, after its verdict.
     profile: bool = False
     sandbox: bool = True
+    # Whether the jobs belong to one run, so that code which comes again keeps its verdict.
+    is_one_run: bool = False
     # How many answers may be on one device at once. By default, as many as suit the machine.
     lanes: int | None = None
     # Absolute paths that tasks and answers may read in spite of the sandbox.

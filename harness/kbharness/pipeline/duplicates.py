@@ -14,7 +14,9 @@ _REMEMBERED = 2048
 class Duplicates:
     """Safe to call from any thread. Call `settle` for each job that `claim` leaves to be judged."""
 
-    def __init__(self) -> None:
+    def __init__(self, remembers: bool) -> None:
+        """Unless it `remembers`, only jobs that are in the harness together share a record."""
+        self._remembered = _REMEMBERED if remembers else 0
         self._lock = threading.Lock()
         self._records = OrderedDict[Hashable, Record]()
         # For the code that is being judged, the jobs that wait for its record.
@@ -45,7 +47,7 @@ class Duplicates:
             if identity is None or record.status is Status.UNJUDGED:
                 return [], followers
             self._records[identity] = record
-            if len(self._records) > _REMEMBERED:
+            if len(self._records) > self._remembered:
                 self._records.popitem(last=False)
         return [_copy(record, job) for job in followers], []
 

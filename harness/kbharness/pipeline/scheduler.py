@@ -41,7 +41,7 @@ class Scheduler:
         self._endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
         self._unfinished: set[Key] = set()
         self._finishing = threading.Condition()
-        self._duplicates = Duplicates()
+        self._duplicates = Duplicates(remembers=bench.settings.is_one_run)
         self._spares: dict[str, Candidates] = {}
         self._has_delivered = False
         room = bench.device.memory_bytes // _MEMORY_PER_WAITING_PROCESS if bench.device else 0

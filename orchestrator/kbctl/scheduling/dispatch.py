@@ -20,6 +20,7 @@ _POLL_SECONDS = 0.1
 
 def workloads_of(keys: Iterable[Key], settings: Settings) -> list[Workload]:
     pairs = dict.fromkeys((key.platform, key.language) for key in keys)
+    settings = replace(settings, is_one_run=True)
     return [
         Workload(platform, [language for on, language in pairs if on == platform], settings)
         for platform in dict.fromkeys(platform for platform, _ in pairs)
