@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
-import torch.nn.functional as F
 
 from kbharness.platforms.base import FUSED_ERRORS
 from kbharness.sandbox.packing import Absent
@@ -125,12 +124,16 @@ def _is_safe(gap: Gap) -> bool:
 def _worst_block(actual: torch.Tensor, expected: torch.Tensor, chunk: int) -> float:
     worst = []
     for got, wanted in chunks(actual, expected, chunk):
-        errors, sizes = (
-            torch.linalg.vector_norm(F.pad(part, (0, -len(part) % _BLOCK)).view(-1, _BLOCK), dim=1)
-            for part in _quick_errors(got, wanted)[:2]
-        )
+        errors, sizes = map(_block_norms, _quick_errors(got, wanted)[:2])
         worst.append(errors.div_(sizes.add_(math.sqrt(_BLOCK))).nan_to_num_(0).max())
     return float(torch.stack(worst).max())
+
+
+def _block_norms(values: torch.Tensor) -> torch.Tensor:
+    """The last block overlaps the one before, since a lone value may well be near zero."""
+    width = min(_BLOCK, len(values))
+    blocks = (values.unfold(0, width, width), values[None, -width:])
+    return torch.cat([torch.linalg.vector_norm(part, dim=1) for part in blocks])
 
 
 def _measure_fused(
