@@ -127,6 +127,11 @@ CASES = {
         answer("return x * y", **XY),
         WRONG,
     ),
+    "input_that_only_lends_its_shape_is_varied": (
+        task("return x.relu() + y", "x := torch.rand(64, 33), torch.zeros_like(x).long()", **XY),
+        answer("return x + y", **XY),
+        WRONG,
+    ),
     "indices_cast_from_floats_stay_valid": (
         task("return x[y]", "torch.rand(64), (64 * torch.rand(99)).long()", **XY),
         answer("return x.gather(0, y)", **XY),

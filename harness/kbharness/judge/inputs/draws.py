@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from kbharness.common.nested import tensors
 from kbharness.compat.tensors import map_leaves, map_tensors
 from kbharness.judge.inputs import constants, positions
 from kbharness.judge.inputs.cotangents import Completion
+from kbharness.judge.inputs.relations import Relations, is_float
 from kbharness.judge.inputs.sources import Bounds, intercepted
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
@@ -69,30 +70,6 @@ class Variation:
 TASK_INPUTS = Variation("own")
 
 
-@dataclass(frozen=True)
-class _Relations:
-    """How a task's inputs depend on one another, which a varied draw must not undo."""
-
-    # The random calls that are left as they are, because they make indices or only masks.
-    kept: frozenset[int] = frozenset()
-    # Whether some input is computed from another, as a backward pass's saved tensors are.
-    are_derived: bool = False
-    # False if values went through Python or numpy, where an index may have been made of them.
-    are_known: bool = False
-
-    @classmethod
-    def of(cls, inputs: list[Any], lineage: Lineage) -> Self:
-        given = tensors(inputs)
-        deciding = lineage.calls([one for one in given if not _is_float(one)])
-        as_floats = lineage.calls(given, as_floats=True)
-        uses = Counter(call for one in given for call in lineage.calls(one))
-        return cls(
-            kept=deciding - (as_floats - lineage.cast),
-            are_derived=any(count > 1 for count in uses.values()),
-            are_known=not lineage.is_lost,
-        )
-
-
 class Draws:
     """Makes the inputs of one variant of a task, from a seed."""
 
@@ -106,7 +83,7 @@ class Draws:
         self.draws_integers = False
         self._numbers = 0
         # Learned from the first draw.
-        self._relations: _Relations | None = None
+        self._relations: Relations | None = None
         # For each input that is one constant, by its place among the leaves: that, and its name.
         self._constants: dict[int, tuple[float, str]] = {}
         # Set for tasks whose result would otherwise depend on the order of colliding writes.
@@ -145,10 +122,10 @@ class Draws:
     def _varied(self, variation: Variation, seed: int) -> list[Any]:
         inputs = self._draw(variation, seed)
         is_safe = self._relations and self._relations.are_known
-        if variation.changes_draws and not (is_safe or all(map(_is_float, tensors(inputs)))):
+        if variation.changes_draws and not (is_safe or all(map(is_float, tensors(inputs)))):
             # Indices and masks may be made from floats, and must stay valid.
             own = self._draw(replace(TASK_INPUTS, skewed=variation.skewed), seed)
-            inputs = list(map_leaves(lambda new, old: new if _is_float(new) else old, inputs, own))
+            inputs = list(map_leaves(lambda new, old: new if is_float(new) else old, inputs, own))
         return self._vary_constants(inputs, variation, seed) if variation.constants else inputs
 
     def _vary_constants(self, inputs: list[Any], variation: Variation, seed: int) -> list[Any]:
@@ -164,7 +141,7 @@ class Draws:
             seen[constant] += 1
             own_seed = seed + 1 + 2 * seen[constant] + (constant == 0)
             varied = constants.varied(leaf, constant, name, variation.scale, own_seed)
-            if variation.padded and not constant and _is_float(varied):
+            if variation.padded and not constant and is_float(varied):
                 positions.first_rows(varied).zero_()
             return varied
 
@@ -193,7 +170,7 @@ class Draws:
             return self._draw(variation, seed)
         if varying.lineage:
             varying.lineage.is_lost |= varying.numbers > 0
-            self._relations = _Relations.of(inputs, varying.lineage)
+            self._relations = Relations.of(inputs, varying.lineage)
         if not variation.changes_draws:
             self._numbers, self.draws_integers = varying.numbers, varying.drew_integers
             self.random_calls = varying.calls + (varying.numbers >= _FEWEST_NUMBERS)
@@ -290,7 +267,3 @@ class _Varying:
                 dither = level.mul(_DITHER_CYCLES).frac_()
                 shrunk = level.mul_(0.65).add_(0.35).mul_(block.long() - low).add_(dither).long()
                 block.copy_(shrunk.clamp_(max=high - low - 1) + low)
-
-
-def _is_float(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
