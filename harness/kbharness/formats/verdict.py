@@ -94,15 +94,6 @@ class MissingToolchain(Verdict):
         super().__init__(Status.UNJUDGED, message, log)
 
 
-class EmulatorLimit(Verdict):
-    """The kernel compiles for its device, and only that device can say whether it is right."""
-
-    permanent = True
-
-    def __init__(self, reason: str, log: str = "") -> None:
-        super().__init__(Status.UNJUDGED, f"The emulator cannot run this kernel. {reason}", log)
-
-
 class Unjudgeable(Verdict):
     """This machine, with these settings, can never give the answer a verdict."""
 
@@ -110,6 +101,13 @@ class Unjudgeable(Verdict):
 
     def __init__(self, message: str, log: str = "") -> None:
         super().__init__(Status.UNJUDGED, message, log)
+
+
+class EmulatorLimit(Unjudgeable):
+    """The kernel compiles for its device, and only that device can say whether it is right."""
+
+    def __init__(self, reason: str, log: str = "") -> None:
+        super().__init__(f"The emulator cannot run this kernel. {reason}", log)
 
 
 class LeftOut(Verdict):

@@ -1,6 +1,7 @@
 """Options of the commands that ask a model, and the generator that they describe."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 from kbctl.cli import options
 from kbctl.common import terminal
+from kbctl.common.config import Config
 from kbctl.planning.plan import SweepSelection
 from kbctl.planning.stated import stated_settings
 from kbharness.errors import UserError
@@ -19,12 +21,6 @@ if TYPE_CHECKING:
     from kbctl.generation.prompts.strategies import Prompter
 
 DEFAULT_PROMPT = "add_shot"
-DEFAULT_CONCURRENCY, DEFAULT_RETRIES = 8, 5
-DEFAULT_TIMEOUT, DEFAULT_STALL_TIMEOUT = 3600.0, 600.0
-FLAGS = {
-    *("models", "samples", "turns", "prompt", "temperature", "top_p", "max_tokens"),
-    *("target_device", "concurrency", "request_timeout", "stall_timeout", "retries"),
-}
 
 
 def _within(low: float, high: float) -> Callable[[float | None], float | None]:
@@ -70,6 +66,25 @@ StallTimeout = Annotated[
 Retries = Annotated[int, typer.Option(min=0, help="After a rate limit, outage or timeout.")]
 
 
+@dataclass(frozen=True)
+class Requests:
+    """What each model is asked, and how patiently."""
+
+    samples: Samples = 1
+    prompt: Prompt = DEFAULT_PROMPT
+    temperature: Temperature = None
+    top_p: TopP = None
+    max_tokens: MaxTokens = None
+    target_device: TargetDevice = None
+    concurrency: Concurrency = 8
+    request_timeout: RequestTimeout = 3600.0
+    stall_timeout: StallTimeout = 600.0
+    retries: Retries = 5
+
+
+FLAGS = {"models", "turns", *(field.name for field in fields(Requests))}
+
+
 def prompter(strategy: str, settings: Settings, device: str | None, form: Form) -> "Prompter":
     from kbctl.generation.prompts.strategies import Prompter, find_strategy
 
@@ -77,42 +92,43 @@ def prompter(strategy: str, settings: Settings, device: str | None, form: Form) 
 
 
 def generator(
-    invocation: typer.Context, selection: SweepSelection, settings: Settings, folder: Path
+    models: str | None,
+    requests: Requests,
+    selection: SweepSelection,
+    settings: Settings,
+    folder: Path,
+    config: Config,
+    turns: int = 1,
 ) -> "Generator":
-    """Builds a generator from the options above, which `generate` and `sweep` both take."""
     from kbctl.generation.client import Limits
     from kbctl.generation.endpoint import Endpoint
     from kbctl.generation.generator import Generator
     from kbctl.generation.order import GREEDY, SAMPLED, Order
 
-    flags = invocation.params
-    if not (models := options.split(flags["models"])):
+    if not (names := options.split(models)):
         raise UserError("Name at least one model with --models.")
     # What is left unsaid follows the folder, so that more samples can be added to it.
     stated = stated_settings(folder)
-    usual = dict(
-        zip(("temperature", "top_p"), SAMPLED if flags["samples"] > 1 else GREEDY, strict=True)
-    )
+    usual = SAMPLED if requests.samples > 1 else GREEDY
+    given = {"temperature": requests.temperature, "top_p": requests.top_p}
     temperature, top_p = (
-        stated.get(name, value) if flags[name] is None else flags[name]
-        for name, value in usual.items()
+        stated.get(name, default) if value is None else value
+        for (name, value), default in zip(given.items(), usual, strict=True)
     )
-    if flags["samples"] > 1 and temperature == 0:
+    if requests.samples > 1 and temperature == 0:
         terminal.note("At temperature 0, a task's samples will be much the same.")
+    form = selection.form_for(folder)
     order = Order(
-        models=models,
+        models=names,
         selection=selection,
-        prompter=prompter(
-            flags["prompt"], settings, flags["target_device"], selection.form_for(folder)
-        ),
-        samples=flags["samples"],
-        turns=flags.get("turns", 1),
+        prompter=prompter(requests.prompt, settings, requests.target_device, form),
+        samples=requests.samples,
+        turns=turns,
         temperature=temperature,
         top_p=top_p,
-        max_tokens=flags["max_tokens"],
+        max_tokens=requests.max_tokens,
     )
-    endpoints = options.config_of(invocation).entries("endpoints", Endpoint)
     limits = Limits(
-        flags["concurrency"], flags["request_timeout"], flags["stall_timeout"], flags["retries"]
+        requests.concurrency, requests.request_timeout, requests.stall_timeout, requests.retries
     )
-    return Generator(order, endpoints, limits, folder)
+    return Generator(order, config.entries("endpoints", Endpoint), limits, folder)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -35,16 +36,6 @@ class ShapesName(StrEnum):
 
     TASK = "task"
     VARIED = "varied"
-
-
-def form_flags(precision: str | None, shapes: str | None, backward: bool | None) -> dict[str, Any]:
-    """The fields of a `Form` that the user has set."""
-    given = {
-        "precision": precision and str(precision),
-        "shapes": shapes and str(shapes),
-        "backward": backward,
-    }
-    return {name: value for name, value in given.items() if value is not None}
 
 
 def split(names: str | None) -> list[str]:
@@ -217,3 +208,36 @@ Store = Annotated[
     str | None,
     typer.Option(metavar="s3://BUCKET/PATH", help="Pass shards through an object store."),
 ]
+
+
+@dataclass(frozen=True)
+class TaskForm:
+    """The size and the form in which tasks are set."""
+
+    size: Size = None
+    precision: Precision = None
+    shapes: Shapes = None
+    backward: Backward = None
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The fields of a `Form` that the user has set."""
+        given = {
+            "precision": self.precision and str(self.precision),
+            "shapes": self.shapes and str(self.shapes),
+            "backward": self.backward,
+        }
+        return {name: value for name, value in given.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """How to reach a cluster and how much of it to use. These are fields of a `Placement`."""
+
+    kubeconfig: Kubeconfig = None
+    context: KubeContext = None
+    namespace: Namespace = None
+    parallelism: Parallelism = None
+    patience: Patience = None
+    store: Store = None
+    ray_address: RayAddress = None

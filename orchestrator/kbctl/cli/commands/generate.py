@@ -4,12 +4,15 @@ from typing import Annotated
 import typer
 
 from kbctl.cli import asking, options
+from kbctl.cli.grouping import with_option_groups
 from kbctl.common import terminal
 from kbctl.common.settings import new_settings
 from kbctl.planning.plan import SweepSelection
 
 
+@with_option_groups
 def command(
+    *,
     invocation: typer.Context,
     # Not named `out`, which in a sweep.yaml is the run folder.
     folder: Annotated[Path, typer.Option("--out", help="The responses folder.")],
@@ -22,22 +25,10 @@ def command(
     ] = None,
     tasks: options.Tasks = None,
     task_dir: options.TaskDir = None,
-    size: options.Size = None,
-    precision: options.Precision = None,
-    shapes: options.Shapes = None,
-    backward: options.Backward = None,
-    samples: asking.Samples = 1,
-    prompt: asking.Prompt = asking.DEFAULT_PROMPT,
-    temperature: asking.Temperature = None,
-    top_p: asking.TopP = None,
-    max_tokens: asking.MaxTokens = None,
-    target_device: asking.TargetDevice = None,
+    form: options.TaskForm,
+    requests: asking.Requests,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
-    concurrency: asking.Concurrency = asking.DEFAULT_CONCURRENCY,
-    request_timeout: asking.RequestTimeout = asking.DEFAULT_TIMEOUT,
-    stall_timeout: asking.StallTimeout = asking.DEFAULT_STALL_TIMEOUT,
-    retries: asking.Retries = asking.DEFAULT_RETRIES,
     config: options.ConfigFile = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count requests and estimate tokens.")
@@ -54,10 +45,11 @@ def command(
         languages=options.split(languages),
         tasks=options.split(tasks),
         task_dir=task_dir,
-        size=size,
-        form=options.form_flags(precision, shapes, backward),
+        size=form.size,
+        form=form.stated,
     )
-    generator = asking.generator(invocation, selection, new_settings(protocol, tolerance), folder)
+    settings, stated = new_settings(protocol, tolerance), options.config_of(invocation)
+    generator = asking.generator(models, requests, selection, settings, folder, stated)
     if dry_run:
         print(generator.estimate())
         return

@@ -3,12 +3,15 @@ from typing import Annotated
 import typer
 
 from kbctl.cli import asking, options
+from kbctl.cli.grouping import with_option_groups
 from kbctl.common.settings import new_settings
 from kbctl.planning import catalog
 from kbharness.formats.key import Form
 
 
+@with_option_groups
 def command(
+    *,
     task: Annotated[str, typer.Argument(help="A task's name, or a task file.")],
     language: Annotated[str, typer.Option(help="The language to ask for.")],
     prompt: asking.Prompt = asking.DEFAULT_PROMPT,
@@ -16,10 +19,7 @@ def command(
         str | None, typer.Option(help="Sets the default size. Default: the language's own.")
     ] = None,
     task_dir: options.TaskDir = None,
-    size: options.Size = None,
-    precision: options.Precision = None,
-    shapes: options.Shapes = None,
-    backward: options.Backward = None,
+    form: options.TaskForm,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     target_device: asking.TargetDevice = None,
@@ -30,8 +30,8 @@ def command(
     """
     from kbctl.generation.order import platform_for
 
-    form = Form(**options.form_flags(precision, shapes, backward))
-    prompter = asking.prompter(prompt, new_settings(protocol, tolerance), target_device, form)
+    settings = new_settings(protocol, tolerance)
+    prompter = asking.prompter(prompt, settings, target_device, Form(**form.stated))
     task_file, where = catalog.find(task, task_dir), platform_for(language, options.split(platform))
-    chosen = catalog.size_for(task_file, where, size)
+    chosen = catalog.size_for(task_file, where, form.size)
     print(prompter.first(task_file, language, chosen, where), end="")

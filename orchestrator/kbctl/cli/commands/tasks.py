@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from kbctl.cli import options
+from kbctl.cli.grouping import with_option_groups
 from kbctl.common import terminal
 from kbctl.common.settings import new_settings
 from kbctl.diagnostics.audit import trivial
@@ -69,15 +70,14 @@ def show(
 
 
 @app.command("audit")
+@with_option_groups
 def audit_tasks(
+    *,
     patterns: Patterns = None,
     tasks: options.Tasks = None,
     task_dir: options.TaskDir = None,
     platform: str = "cpu",
-    size: options.Size = None,
-    precision: options.Precision = None,
-    shapes: options.Shapes = None,
-    backward: options.Backward = None,
+    form: options.TaskForm,
     answers: Annotated[
         str | None,
         typer.Option(metavar="A,…", help=f"Default: {','.join(trivial.ANSWERS)}."),
@@ -111,11 +111,10 @@ def audit_tasks(
     if not mutants and (seed is not None or per_kind is not None):
         raise UserError("--seed and --per-kind apply to --mutants.")
     chosen = {task.name: task for task in _selected(patterns, tasks, task_dir)}
-    form = Form(**options.form_flags(precision, shapes, backward))
     settings = new_settings(
         timeout=timeout, sandbox=not no_sandbox, own_work=False, allow_read=allow_read
     )
-    bench = AuditBench(PLATFORMS[platform], size, form, settings)
+    bench = AuditBench(PLATFORMS[platform], form.size, Form(**form.stated), settings)
     if mutants:
         is_clean = _audit_mutants(chosen, bench, Survey(seed or 0, per_kind), as_json)
     else:

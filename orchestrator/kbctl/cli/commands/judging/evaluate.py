@@ -5,6 +5,7 @@ import typer
 
 from kbctl.api import Client, Evaluator
 from kbctl.cli import options
+from kbctl.cli.grouping import with_option_groups
 from kbctl.common import terminal
 from kbctl.planning import catalog, language_detection
 from kbctl.planning.answer_files import read_answer
@@ -15,7 +16,9 @@ _WITH_SERVER = ("task", "file", "language", "deadline", "server", "as_json", "pr
 _EXIT_CODES = {Status.PASSED: 0, Status.BUILT: 0, Status.UNJUDGED: 3}
 
 
+@with_option_groups
 def command(
+    *,
     invocation: typer.Context,
     task: Annotated[
         str, typer.Argument(help="A built-in task's name, a task file or a problem's folder.")
@@ -28,10 +31,7 @@ def command(
     ],
     platform: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
     language: Annotated[str | None, typer.Option(help="Detected if left out.")] = None,
-    size: options.Size = None,
-    precision: options.Precision = None,
-    shapes: options.Shapes = None,
-    backward: options.Backward = None,
+    form: options.TaskForm,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
@@ -73,8 +73,8 @@ def command(
     with Evaluator(
         where.name,
         languages=[written_in.name],
-        size=size,
-        **options.form_flags(precision, shapes, backward),
+        size=form.size,
+        **form.stated,
         protocol=protocol,
         tolerance=tolerance,
         timeout=timeout,
@@ -87,7 +87,7 @@ def command(
         # One answer needs one device.
         warm_up=False,
     ) as evaluator:
-        chosen = catalog.size_for(task_file, where, size)
+        chosen = catalog.size_for(task_file, where, form.size)
         details = ", ".join([chosen, *evaluator.form.phrases()])
         terminal.note(f"Judging {task_file.name} ({details}) as {written_in.name} on {where.name}.")
         record = evaluator.evaluate(

@@ -1,11 +1,12 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kbctl.cli import options
+from kbctl.cli.grouping import with_option_groups
 from kbctl.common import terminal
 from kbctl.common.config import Config
 from kbctl.common.settings import readable_paths
@@ -19,7 +20,9 @@ from kbharness.errors import UserError
 from kbharness.formats.record import JUDGE_REVISION
 
 
+@with_option_groups
 def command(
+    *,
     invocation: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
     into: Annotated[
@@ -37,13 +40,7 @@ def command(
         str | None,
         typer.Option("--images", metavar="P=IMAGE,…", help="Default: the run's own, by digest."),
     ] = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.KubeContext = None,
-    namespace: options.Namespace = None,
-    parallelism: options.Parallelism = None,
-    patience: options.Patience = None,
-    store: options.Store = None,
-    ray_address: options.RayAddress = None,
+    cluster: options.Cluster,
     config: options.ConfigFile = None,
     lanes: options.Lanes = None,
     no_sandbox: options.NoSandbox = False,
@@ -68,15 +65,10 @@ def command(
     stated = options.config_of(invocation)
     scheduling = {"scheduling": manifest.placement.get("scheduling")}
     replaced = options.pairs("--images", other_images)
+    namespace = cluster.namespace or manifest.placement.get("namespace")
     placement = Placement(
         images={name: image["pinned"] for name, image in manifest.images.items()} | replaced,
-        kubeconfig=kubeconfig,
-        context=context,
-        namespace=namespace or manifest.placement.get("namespace"),
-        parallelism=parallelism,
-        patience=patience,
-        store=store,
-        ray_address=ray_address,
+        **vars(replace(cluster, namespace=namespace)),
         config=Config(stated.path or original.manifest_path, scheduling | stated.values),
     )
     runner = type(EXECUTORS[executor or manifest.executor])(placement)

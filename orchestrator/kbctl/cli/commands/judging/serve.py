@@ -8,11 +8,14 @@ import typer
 from kbctl.api import Evaluator
 from kbctl.api.client import TOKEN_VARIABLE
 from kbctl.cli import options
+from kbctl.cli.grouping import with_option_groups
 from kbctl.common import terminal
 from kbharness.errors import UserError
 
 
+@with_option_groups
 def command(
+    *,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     host: Annotated[
         str, typer.Option(help=f"Any but loopback needs {TOKEN_VARIABLE}.")
@@ -24,10 +27,7 @@ def command(
         str | None, typer.Option(metavar="L,…", help="Default: all that are installed.")
     ] = None,
     task_dir: options.TaskDir = None,
-    size: options.Size = None,
-    precision: options.Precision = None,
-    shapes: options.Shapes = None,
-    backward: options.Backward = None,
+    form: options.TaskForm,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
@@ -62,8 +62,8 @@ def command(
             platform,
             languages=options.split(languages),
             task_dir=task_dir,
-            size=size,
-            **options.form_flags(precision, shapes, backward),
+            size=form.size,
+            **form.stated,
             protocol=protocol,
             tolerance=tolerance,
             timeout=timeout,

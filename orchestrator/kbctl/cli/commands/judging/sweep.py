@@ -9,6 +9,7 @@ import typer
 
 from kbctl.cli import asking, options
 from kbctl.cli.commands.reporting import report
+from kbctl.cli.grouping import with_option_groups
 from kbctl.common import terminal
 from kbctl.common.settings import new_settings, readable_paths
 from kbctl.planning.plan import SweepPlan, SweepSelection, plan_sweep
@@ -35,7 +36,9 @@ _RETRY_ADVICE = {
 }
 
 
+@with_option_groups
 def command(
+    *,
     invocation: typer.Context,
     responses: Annotated[
         Path | None, typer.Option(help="A folder of responses, or a JSON-lines file of them.")
@@ -51,23 +54,11 @@ def command(
     ] = None,
     tasks: options.Tasks = None,
     task_dir: options.TaskDir = None,
-    size: options.Size = None,
-    precision: options.Precision = None,
-    shapes: options.Shapes = None,
-    backward: options.Backward = None,
-    samples: asking.Samples = 1,
+    form: options.TaskForm,
+    requests: asking.Requests,
     turns: Annotated[
         int, typer.Option(min=1, max=100, help="Attempts for each sample, each seeing feedback.")
     ] = 1,
-    prompt: asking.Prompt = asking.DEFAULT_PROMPT,
-    temperature: asking.Temperature = None,
-    top_p: asking.TopP = None,
-    max_tokens: asking.MaxTokens = None,
-    target_device: asking.TargetDevice = None,
-    concurrency: asking.Concurrency = asking.DEFAULT_CONCURRENCY,
-    request_timeout: asking.RequestTimeout = asking.DEFAULT_TIMEOUT,
-    stall_timeout: asking.StallTimeout = asking.DEFAULT_STALL_TIMEOUT,
-    retries: asking.Retries = asking.DEFAULT_RETRIES,
     protocol: options.Protocol = options.ProtocolName.STRICT,
     tolerance: options.Tolerance = None,
     timeout: options.Timeout = None,
@@ -81,13 +72,7 @@ def command(
     images: options.Images = None,
     registry: options.Registry = None,
     lock_file: options.LockFile = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.KubeContext = None,
-    namespace: options.Namespace = None,
-    parallelism: options.Parallelism = None,
-    patience: options.Patience = None,
-    store: options.Store = None,
-    ray_address: options.RayAddress = None,
+    cluster: options.Cluster,
     config: options.ConfigFile = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be judged, and print any manifests.")
@@ -121,8 +106,8 @@ def command(
         languages=options.split(languages),
         tasks=options.split(tasks),
         task_dir=task_dir,
-        size=size,
-        form=options.form_flags(precision, shapes, backward),
+        size=form.size,
+        form=form.stated,
     )
     if not selection.platforms:
         raise UserError("--platforms names no platform.")
@@ -130,13 +115,7 @@ def command(
         images=options.pairs("--images", images),
         registry=registry,
         lock_file=lock_file,
-        kubeconfig=kubeconfig,
-        context=context,
-        namespace=namespace,
-        parallelism=parallelism,
-        patience=patience,
-        store=store,
-        ray_address=ray_address,
+        **vars(cluster),
         config=options.config_of(invocation),
     )
     runner, responses = type(EXECUTORS[executor])(placement), _responses(invocation, responses)
@@ -148,7 +127,9 @@ def command(
     if responses:
         plan = plan_sweep(responses, selection)
     else:
-        generator = asking.generator(invocation, selection, settings, run.responses_folder)
+        generator = asking.generator(
+            models, requests, selection, settings, run.responses_folder, placement.config, turns
+        )
         plan = generator.plan
         terminal.note(generator.estimate())
     for sentence in plan.skipped:
