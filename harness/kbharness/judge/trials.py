@@ -55,7 +55,8 @@ class Trials:
         except Verdict as verdict:
             ruling = verdict.ruling
         except (Exception, SystemExit) as error:
-            self._harness.check_memory(self._device.is_out_of_memory(error))
+            if self._device.is_out_of_memory(error):
+                self._harness.check_memory(has_run_out=True)
             if left_out := unsupported(error, self._job.key.form):
                 ruling = left_out.ruling
             else:
