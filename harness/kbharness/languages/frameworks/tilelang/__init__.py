@@ -80,7 +80,8 @@ class TileLang(FrameworkLanguage):
             first := emulator.COMPILER_ERROR.search(text)
         ):
             return first[0]
-        return text
+        # An error about a variable goes on to print the whole of the kernel's tree.
+        return text.partition("\nvariable `")[0]
 
 
 def _empty_outputs(kernel: Any, *inputs: Any) -> Any:

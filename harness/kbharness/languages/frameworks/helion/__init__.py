@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,8 @@ class Helion(Triton):
         super().install(session)
         # Helion would move Triton's cache.
         os.environ["TRITON_CACHE_DIR"] = str(Path.home() / self.jit_cache)
+        if not session.rehearsal:
+            _warm_up()
         wrap(f"{_BOUND}.compile_config", _as_the_answers)
         if session.rehearsal or session.emulated:
             wrap(f"{_BOUND}.autotune", partial(_without_timing, session))
@@ -69,6 +72,12 @@ class Helion(Triton):
         # The message ends in a traceback.
         text, _, place = str(error).partition("\nWhile processing:")
         return " ".join([text, *re.findall(r'\S+", line \d+', place)[-1:]])
+
+
+def _warm_up() -> None:
+    """Helion imports for seconds at its first kernel, which should not be on the device's time."""
+    with suppress(Exception):
+        importlib.import_module("kbharness.languages.frameworks.helion.warm_up")
 
 
 def _as_the_answers(compile_config: Callable[..., Any]) -> Callable[..., Any]:
