@@ -206,6 +206,24 @@ def test_it_is_compiled_without_a_gpu_and_errors_are_at_the_answers_line(name):
 
 
 @pytest.mark.slow
+def test_helion_chooses_for_the_gpu_that_is_absent():
+    """For any other device, its default tile is too shallow for a product in float8."""
+    require("helion")
+    shown = examples.example("helion", "matmul_bias")
+    code = (
+        shown.answer.replace("config=helion.Config(block_sizes=[64, 64, 32])", "")
+        .replace("torch.addmm(total, a[rows, depth], b[depth, columns])", "PRODUCT")
+        .replace("PRODUCT", "hl.dot(a[rows, depth], b[depth, columns], acc=total)")
+        .replace("return matmul_bias(a, b,", "return matmul_bias(a.to(FP8), b.to(FP8),")
+        .replace("FP8", "torch.float8_e4m3fn")
+    )
+
+    record = judge([job("fp8", shown.source, code, "helion", "cuda")], build_only=True)["fp8"]
+
+    assert record.status is BUILT, record.message
+
+
+@pytest.mark.slow
 def test_a_tilelang_kernel_that_names_its_threads_is_beyond_the_emulator():
     right = conformance.job(conformance.RIGHT, "cpu", require("tilelang"))
     threads = right.response.replace("1024", "256").replace(

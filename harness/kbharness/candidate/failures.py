@@ -18,7 +18,11 @@ _MAX_CHARACTERS = 1500
 _MAX_SEARCHED = 4000
 # How compilers name a line of the answer in their own text.
 _PLACE = re.compile(r"\"?(?P<file>[^\s\"]+\.py)(?::|\(|\", line )(?P<line>\d+)(?::\d+)?\)?:? ?")
-_NO_DATA = re.compile(r"(?i)\bmeta'? (tensor|backend|device)|\b(on|device) meta\b|type='meta'")
+# What only precompiling can cause, even inside a compiler, and what it may have caused elsewhere.
+_NO_DATA = re.compile(
+    r"(?i)\bmeta'? (tensor|backend|device)|\b(on|device) meta\b|type='meta'|SimpleNamespace"
+    r"|not compiled with CUDA|no NVIDIA driver|no CUDA GPUs|libcuda\.so|CUDA_ERROR_|cudaError"
+)
 _NO_DEVICE = re.compile(r"(?i)\bmeta\b|cuda|gpu|device|driver|nvidia|data-dep|SimpleNamespace")
 _TELLS = re.compile(r"\.device(\.type|\.index|\s*[!=]=|\)\s*[.=!])|\.(is_cpu|is_meta|item)\b")
 

@@ -11,6 +11,8 @@ NPU_SYNCHRONIZE = "torch_npu._C._npu_synchronize"
 XLA_SYNCHRONIZE = "torch_xla._XLAC._xla_step_marker"
 # The function of `torch.cuda` or `torch.xpu` that opens the device at its first use.
 LAZY_INIT = "_lazy_init"
+# What `torch.cuda.get_device_properties` calls. It exists only once the device is open.
+CUDA_PROPERTIES = "_get_device_properties"
 
 
 def cuda_synchronizer() -> Callable[[], None]:

@@ -5,13 +5,21 @@ from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any
 
-from kbharness.compat.devices import LAZY_INIT
+from kbharness.compat.devices import CUDA_PROPERTIES, LAZY_INIT
 from kbharness.languages.base import Session
 from kbharness.languages.base.redirection import redirect
 from kbharness.platforms.cuda import DEFAULT_ARCHITECTURE
 
-# Those of an H100.
-MULTIPROCESSORS = 132
+# What an absent GPU says of itself.
+_H100 = {
+    "multi_processor_count": 132,
+    "max_threads_per_multi_processor": 2048,
+    "regs_per_multiprocessor": 65536,
+    "shared_memory_per_block": 49152,
+    "shared_memory_per_block_optin": 232448,
+    "total_memory": 80 * 2**30,
+    "warp_size": 32,
+}
 
 
 def capability(architecture: str) -> tuple[int, int]:
@@ -24,23 +32,30 @@ def capability(architecture: str) -> tuple[int, int]:
 
 def pretend(stand_in: str, architecture: str) -> None:
     """Make this process take tensors on `stand_in` for CUDA ones. Answers often insist on it."""
+    import torch
+
     major, minor = capability(architecture)
-    properties = SimpleNamespace(
-        name="none", major=major, minor=minor, multi_processor_count=MULTIPROCESSORS
-    )
+    properties = SimpleNamespace(name="none", major=major, minor=minor, **_H100)
     answers: dict[str, Any] = {
         "is_available": True,
         LAZY_INIT: None,
         "synchronize": None,
         "set_device": None,
         "current_device": 0,
-        "device": nullcontext(),
         "device_count": 1,
         "is_current_stream_capturing": False,
         "get_device_capability": (major, minor),
         "get_device_properties": properties,
+        CUDA_PROPERTIES: properties,
     }
     redirect("cuda", stand_in, answers)
+    # torch asks whether values are instances of this.
+    vars(torch.cuda)["device"] = _OnDevice
+
+
+class _OnDevice(nullcontext[None]):
+    def __init__(self, device: object) -> None:
+        super().__init__()
 
 
 @contextmanager

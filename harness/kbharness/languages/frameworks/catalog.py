@@ -50,6 +50,7 @@ TILELANG = Framework(
     module="tilelang",
     package="kbctl[tilelang]",
     language="tilelang",
+    platforms=("cuda", "cpu"),
     makes_kernel=r"tilelang\..*\b(prim_func|jit|compile)",
     compilers=("tilelang.cache.kernel_cache:KernelCache.cached",),
 )
@@ -66,6 +67,7 @@ HELION = Framework(
     module="helion",
     package="kbctl[helion]",
     language="helion",
+    platforms=("cuda", "cpu"),
     makes_kernel=r"helion\.(\w+\.)?(kernel|jit|aot_kernel)",
 )
 TRITON = Framework(
@@ -73,6 +75,7 @@ TRITON = Framework(
     module="triton",
     package="kbctl[triton]",
     language="triton",
+    platforms=("cuda", "cpu"),
     makes_kernel=r"triton\.(experimental\.gluon\.)?jit",
     compilers=("triton.runtime.jit:JITFunction._do_compile",),
 )

@@ -32,6 +32,7 @@ class Helion(Triton):
     marker = r"(?m)^[ \t]*(import|from)\s+helion\b"
     precedence = 3
     is_extra = True
+    _is_rehearsal = False
 
     def missing_extra(self) -> str | None:
         return HELION.lack()
@@ -54,19 +55,25 @@ class Helion(Triton):
 
     def install(self, session: Session) -> None:
         super().install(session)
+        self._is_rehearsal = session.rehearsal
         # Helion would move Triton's cache.
         os.environ["TRITON_CACHE_DIR"] = str(Path.home() / self.jit_cache)
         if not session.rehearsal:
             _warm_up()
         wrap(f"{_BOUND}.compile_config", _as_the_answers)
         if session.rehearsal or session.emulated:
-            wrap(f"{_BOUND}.autotune", partial(_without_timing, session))
-            wrap("helion.runtime:get_num_sm", lambda _: lambda *_, **__: host.MULTIPROCESSORS)
+            wrap(f"{_BOUND}.autotune", _without_timing)
+            # It chooses its configs and checks its limits by the kind of device.
+            wrap("helion.runtime.kernel:_find_device", lambda _: _the_gpu)
+            wrap("helion.runtime:get_num_sm", _on_the_gpu)
         for step in ("__init__", "compile_config", "autotune"):
             wrap(f"{_BOUND}.{step}", partial(as_build, session, whole=False))
 
     def is_build_error(self, error: BaseException) -> bool:
-        return super().is_build_error(error) or was_raised_in_build(error)
+        # Helion asks much about the GPU, so without one only its own diagnoses are final.
+        is_diagnosis = type(error).__module__ == "helion.exc" and not error.__cause__
+        is_helions = is_diagnosis if self._is_rehearsal else was_raised_in_build(error)
+        return is_helions or super().is_build_error(error)
 
     def explain(self, error: BaseException) -> str:
         # The message ends in a traceback.
@@ -93,7 +100,17 @@ def _as_the_answers(compile_config: Callable[..., Any]) -> Callable[..., Any]:
     return compile_and_claim
 
 
-def _without_timing(session: Session, _: Callable[..., Any]) -> Callable[..., Any]:
+def _the_gpu(*_: Any) -> Any:
+    import torch
+
+    return torch.device("cuda", 0)
+
+
+def _on_the_gpu(ask: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda _, **options: ask(_the_gpu(), **options)
+
+
+def _without_timing(_: Callable[..., Any]) -> Callable[..., Any]:
     def choose(bound: Any, args: Any, **_: Any) -> Any:
         configs = bound.kernel.configs or [bound.config_spec.default_config()]
         bound.set_config(configs[0])
