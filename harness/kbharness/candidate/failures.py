@@ -88,7 +88,8 @@ def _may_need_device(error: BaseException, frames: traceback.StackSummary, code:
     # Frameworks that are not languages here get no stand-in for the device.
     if any(not framework.language for framework in catalog.used_by(code)):
         return True
-    text = re.sub(r"/\S+", "", repr(error))
+    # Paths and printed tensors name devices too.
+    text = re.sub(r"/\S+|tensor\(\.\.\., device='meta'", "", f"{type(error).__name__}: {error}")
     return isinstance(error, NotImplementedError) or bool(_NO_DEVICE.search(text))
 
 
