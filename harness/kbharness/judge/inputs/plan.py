@@ -151,6 +151,13 @@ class InputPlan:
         self._has_timed = True
         return self._try(variation) or self._call(TASK_INPUTS)
 
+    def further(self, number: int) -> Call:
+        """A call that is only checked. Varied values show more than the task's own do again."""
+        kinds = [kind for kind in ("signed", "large", "uneven") if kind in self.usable]
+        if not kinds:
+            return self.timed(f"further {number}")
+        return self.afterwards(kinds[number % len(kinds)], f"further {number}")
+
     def uneven(self, purpose: str) -> Call:
         """After the timing: values in the task's range, of which no sample stands for the whole."""
         self._series, self._index = purpose, 0

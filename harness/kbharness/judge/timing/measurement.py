@@ -107,9 +107,7 @@ class Measurement:
         with self._alone():
             parts = self._time_on_task_inputs()
         while self._deserves_more_checks():
-            self._calls.time(
-                self._plan.timed(f"further {self._calls.tally.accuracy.checked_calls}")
-            )
+            self._calls.time(self._plan.further(self._calls.tally.accuracy.checked_calls))
         return parts
 
     def compare_with_compiled(self) -> list[Part]:
