@@ -28,7 +28,7 @@ class Helion(Triton):
     name = "helion"
     platforms = ("cuda",)
     ported_to = ()
-    aliases = ()
+    aliases = ported_to = ()
     marker = r"(?m)^[ \t]*(import|from)\s+helion\b"
     precedence = 3
     is_extra = True
