@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# Tests often wait for a time limit or a server, so a third worker keeps two cores busy.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup
 
 .PHONY: demo test test-slow lint
 
@@ -9,10 +12,10 @@ demo: $(VENV)/.demo
 	$(BIN)/kbctl sweep --platforms cpu --responses examples/responses --out results/demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist loadgroup -m 'not slow'
+	$(PYTEST) -m 'not slow'
 
 test-slow: $(VENV)/.test
-	$(BIN)/pytest -n 2 --dist loadgroup -m slow
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -29,6 +32,10 @@ $(VENV)/.demo: pyproject.toml requirements.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
 	touch $@
 
+# pip would compile the bytecode of every package, on one core. Python does that on first use, except
+# in the sandbox, which cannot write. So only what an answer may import there is compiled ahead.
 $(VENV)/.test: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint requirements.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q -j 0 -x '/(tests|testing/_internal|onnx)/' \
+		$(foreach name,torch triton jax numpy sympy,$(VENV)/lib/python*/site-packages/$(name))
 	touch $@ $(VENV)/.demo
