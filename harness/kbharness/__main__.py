@@ -5,6 +5,7 @@ it exits), `trial` (a key that now goes to the device) or `record`.
 """
 
 import argparse
+import gc
 import json
 import os
 import signal
@@ -78,6 +79,8 @@ def main() -> None:
 
 
 def _serve(platform: str, languages: list[str], events: _Events) -> None:
+    # Importing torch makes next to no garbage, and looking for some takes a sixth of the time.
+    gc.disable()
     with _hidden(PLATFORMS[platform].visibility_variable):
         require_torch()
         from kbharness.pipeline import startup
@@ -91,6 +94,8 @@ def _serve(platform: str, languages: list[str], events: _Events) -> None:
             language.preload(emulated=platform in language.emulated_on)
             if len(languages) == 1:
                 language.preload_alone(emulated=platform in language.emulated_on)
+    gc.freeze()
+    gc.enable()
     warm = startup.fork_zygote(PLATFORMS[platform])
     with ExitStack() as cleanup:
         cleanup.callback(warm.stop)
