@@ -15,7 +15,7 @@ def marked_language(text: str, among: Iterable[Language] = LANGUAGES) -> Languag
     """Looks only at the code in a response, since its prose may mention any language."""
     # Finding the code means parsing it, which is slow beside a search.
     text = solution_code(text) or text.removeprefix("\ufeff")
-    mentioned = [language for language in among if re.search(language.marker, text)]
+    mentioned = [language for language in among if _loosely(language.marker).search(text)]
     python = cache(partial(extract, text))
     for language in sorted(mentioned, key=lambda language: -language.precedence):
         has_own_format = type(language).extract is not Language.extract
@@ -23,6 +23,12 @@ def marked_language(text: str, among: Iterable[Language] = LANGUAGES) -> Languag
         if re.search(language.marker, code):
             return language
     return None
+
+
+@cache
+def _loosely(marker: str) -> re.Pattern[str]:
+    """The marker without the word boundaries that begin it, which make a search far slower."""
+    return re.compile(re.sub(r"(^|\|)\\b", r"\1", marker))
 
 
 def best_of(offered: Collection[Language], text: str) -> Language:

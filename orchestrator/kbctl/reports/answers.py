@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,10 +45,12 @@ class AnswerFiles:
 
     def __init__(self, runs: list[Run]) -> None:
         self._runs = runs
+        # One answer's response is asked for several times in a row.
+        self._text_at = lru_cache(maxsize=1)(judged_text)
 
     def response(self, record: Row) -> str | None:
         path = self._responses.get(record["candidate_hash"])
-        return judged_text(path) if path else None
+        return self._text_at(path) if path else None
 
     def code(self, record: Row) -> str | None:
         response = self.response(record)

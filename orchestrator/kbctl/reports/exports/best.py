@@ -5,6 +5,7 @@ import keyword
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -129,10 +130,14 @@ def _heading(record: dict[str, Any]) -> str:
     return "".join(f"# {' '.join(terminal.printable(line).split())}\n" for line in lines) + "\n"
 
 
-def _rendered(template: str, **values: object) -> str:
-    text = (files(__package__) / f"{template}.py.jinja").read_text("utf-8")
+@cache
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
-    return environment.from_string(text).render(entry=ENTRY, **values)
+    return environment.from_string((files(__package__) / f"{name}.py.jinja").read_text("utf-8"))
+
+
+def _rendered(template: str, **values: object) -> str:
+    return _template(template).render(entry=ENTRY, **values)
 
 
 def _test(name: str, record: dict[str, Any]) -> str:
