@@ -110,6 +110,7 @@ def test_a_stream_without_end_is_over_the_limit():
         ("settings.json", '{"size": "Full"}', "utf-8", "small, medium, full, not 'Full'"),
         ("settings.json", '{"sizes": {"cpp": 3}}', "utf-8", "small, medium, full, not 3"),
         ("settings.json", '{"temperature": NaN}', "utf-8", "temperature is nan"),
+        ("settings.json", '{"top_p": "n/a"}', "utf-8", "top_p is n/a, where a number"),
         ("settings.json", "[]", "utf-8", "must hold one object"),
     ],
     ids=lambda value: ascii(value)[:30],
@@ -131,6 +132,15 @@ def test_a_task_in_another_encoding_is_not_passed_over(tmp_path, name, encoding)
 
     with pytest.raises(UserError, match=rf"{name}\.py is not UTF-8"):
         [found.source("full") for found in outside_tasks(tmp_path).values()]
+
+
+def test_a_task_is_found_whatever_the_case_of_its_extension(tmp_path):
+    row = {"entry_point": "Model", "uuid": 1, "python_code": TASK}
+    save(tmp_path / "a.PY", TASK)
+    book = save(tmp_path / "book.JSONL", json.dumps(row))
+
+    assert list(outside_tasks(tmp_path)) == ["a", "Model_1"]
+    assert list(outside_tasks(book)) == ["Model_1"]
 
 
 def test_flags_in_yaml_stay_as_typed_and_sections_keep_their_types(tmp_path):
@@ -167,6 +177,7 @@ def test_a_yaml_file_that_is_too_big(tmp_path, text, cause):
         ("manifest.json", '"size"', '"sized"', "missing required field `size`"),
         ("manifest.json", '"small": "', '"tiny": "', "no hash at the size small"),
         ("manifest.json", '"settings"', '"options"', "it lacks 'settings'"),
+        ("manifest.json", '"schema": 1', '"schema": "1"', "'1' for its format version"),
         ("records.jsonl", "\n", "\r", "line 1, is not a record"),
         ("records.jsonl", '"sample"', '"draw"', "missing required field `sample`"),
     ],
@@ -195,6 +206,7 @@ def homeless(tmp_path, monkeypatch):
     return tmp_path / f"kbctl.cache-{os.getuid()}"
 
 
+@pytest.mark.slow
 def test_a_read_only_home_needs_no_setting(homeless):
     ended = kbctl("eval", "relu", ROOT / "tests/corpus/cases/triton/relu_plain.py", "--build-only")
 

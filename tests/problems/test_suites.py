@@ -122,6 +122,9 @@ def test_flashinfer_benchs_tree_has_its_own_draws_and_rule(tmp_path):
         ("definition.json", [DEFINITION | {"axes": {}}], "x has the unknown axis tokens"),
         ("definition.json", [[1]], "not a valid definition"),
         ("workload.jsonl", [WORKLOADS[0], {"axes": {}, "inputs": {}}], "line 2.*axis batch"),
+        ("definition.json", [DEFINITION | {"name": ""}], "cannot be a task's name"),
+        ("definition.json", [DEFINITION | {"axes": {"n": {"type": "const"}}}], "needs a value"),
+        ("workload.jsonl", [WORKLOADS[0] | {"inputs": {"a": {"type": "scalar"}}}], "needs a value"),
         ("workload.jsonl", [], "holds no workload"),
     ],
 )
@@ -192,6 +195,7 @@ def test_a_sweep_of_solutions_keeps_them_and_uses_the_suites_tolerance(problem, 
 
 def test_an_npukernelbench_task_carries_its_cases(tmp_path):
     cases = write(tmp_path / "npukernelbench_level1/1_abs.json", {"shape": [2, 3]}, {"shape": []})
+    cases.write_bytes(cases.read_bytes().replace(b"\n", b"\n  \n"))
     cases.with_suffix(".py").write_text(
         "import json, os, torch\nModel = torch.nn.Identity\nget_init_inputs = list\n"
         "def get_input_groups():\n"
@@ -224,6 +228,13 @@ def test_a_row_of_kernelbook_is_a_task(tmp_path, rows):
     task = Task.load(catalog.available(path)["Wide_7"].source("full"))
     model = task.model_class(*task.get_init_inputs(), **task.get_init_keywords())
     assert model(*task.variants[0].get_inputs()).shape == (4, 9)
+
+
+def test_a_broken_row_of_kernelbook_is_named(tmp_path):
+    path = write(tmp_path / "book.jsonl", KERNELBOOK_ROW | {"python_code": "class Wide(:"})
+
+    with pytest.raises(UserError, match=r"Wide_7 in .*book.jsonl is not valid Python"):
+        catalog.available(path)["Wide_7"].source("full")
 
 
 def test_parquet_without_pyarrow_names_the_extra(tmp_path, monkeypatch):

@@ -186,6 +186,10 @@ class Record:
 
 
 def check_schema(data: dict[str, Any], what: str) -> None:
+    if not isinstance(data["schema"], int):
+        raise UserError(
+            f"{what} has {data['schema']!r} for its format version, not a whole number."
+        )
     if data["schema"] != SCHEMA:
         raise UserError(
             f"{what} has format version {data['schema']}; this kbctl reads {SCHEMA}. Upgrade kbctl."

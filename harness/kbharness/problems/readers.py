@@ -54,13 +54,15 @@ class TaskFile:
         return replace(self, varied=form.shapes == "varied")
 
     def _check(self, text: str) -> None:
+        # One file of another suite may hold many tasks.
+        place = f"{self.name} in {self.path}" if self.write else self.path
         try:
-            ast.parse(text)
+            ast.parse(text, self.name)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise UserError(f"The task {self.path} is not valid Python: {error}.") from error
+            raise UserError(f"The task {place} is not valid Python: {error}.") from error
         required = (name for name in _REQUIRED if name != "get_inputs" or _GROUPS not in text)
         if missing := [name for name in required if not re.search(rf"\b{name}\b", text)]:
-            raise UserError(f"{self.path} is not a task: it lacks {', '.join(missing)}.")
+            raise UserError(f"{place} is not a task: it lacks {', '.join(missing)}.")
 
 
 def builtin_folder() -> Path:
@@ -77,7 +79,7 @@ def outside_task(path: Path) -> TaskFile:
     """A Python file, a problem's folder, or a problem's definition."""
     if problem := Problem.at(path / DEFINITION_FILE if path.is_dir() else path):
         return _problem_task(problem)
-    if path.is_dir() or path.suffix == ".json":
+    if path.is_dir() or path.suffix.lower() == ".json":
         raise UserError(
             f"{path} is not a problem: a folder with {DEFINITION_FILE} and {WORKLOAD_FILE}, or a "
             "file under definitions/ with its namesake under workloads/."
@@ -89,7 +91,7 @@ def outside_task(path: Path) -> TaskFile:
 
 def outside_tasks(folder: Path) -> dict[str, TaskFile]:
     """The tasks under a folder. A name that several categories share becomes category/name."""
-    if folder.suffix in kernelbook.SUFFIXES and folder.is_file():
+    if folder.suffix.lower() in kernelbook.SUFFIXES and folder.is_file():
         paths = [folder]
     else:
         require_folder(folder, "task")
@@ -113,7 +115,7 @@ def outside_tasks(folder: Path) -> dict[str, TaskFile]:
 
 
 def _tasks_in(path: Path) -> list[TaskFile]:
-    if path.suffix == ".py":
+    if path.suffix.lower() == ".py":
         # Without its zeros, so that one in UTF-16 is refused when read, and not passed over.
         is_meant = b"get_init_inputs" in path.read_bytes().replace(b"\0", b"")
         return [outside_task(path)] if is_meant else []

@@ -40,7 +40,7 @@ def read_answer(path: Path) -> str:
 
 def solution_at(path: Path) -> Solution | None:
     """None for a file that is not meant as one."""
-    if path.suffix != ".json":
+    if path.suffix.lower() != ".json":
         return None
     with path.open("rb") as file:
         # Whose it is can be told even if it is not UTF-8, which shows when it is read in earnest.

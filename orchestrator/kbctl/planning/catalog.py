@@ -48,7 +48,7 @@ def find(name_or_path: str, task_dir: Path | None = None) -> TaskFile:
         return named[0]
     if path.is_file() or (path.is_dir() and ("/" in name_or_path or _is_problem(path))):
         return outside_task(path)
-    if path.suffix == ".py":
+    if path.suffix.lower() == ".py":
         raise UserError(f"The task file {path} does not exist.")
     raise unknown("task", name_or_path, tasks)
 

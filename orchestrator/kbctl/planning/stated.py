@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -63,9 +64,10 @@ def _letters(name: str) -> str:
 
 def _setting(name: str, value: Any) -> Any:
     if name in ("temperature", "top_p"):
-        if not math.isfinite(float(value)):
-            raise ValueError(f"{name} is {value}")
-        return float(value)
+        with suppress(ValueError, TypeError):
+            if math.isfinite(float(value)):
+                return float(value)
+        raise ValueError(f"{name} is {value}, where a number is expected")
     if name == "size" and value not in SIZES:
         raise ValueError(f"a size is one of {', '.join(SIZES)}, not {value!r}")
     if name in FORM_FIELDS:

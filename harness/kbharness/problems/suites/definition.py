@@ -24,6 +24,12 @@ class Axis(msgspec.Struct):
     value: int | None = None
     expression: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.type == "const" and self.value is None:
+            raise ValueError("a const axis needs a value")
+        if self.type == "expr" and not self.expression:
+            raise ValueError("an expr axis needs an expression")
+
 
 class Argument(msgspec.Struct):
     """An input or output. Without a shape it is a Python number."""
@@ -55,6 +61,8 @@ class Definition(msgspec.Struct):
     custom_inputs_entrypoint: str | None = None
 
     def __post_init__(self) -> None:
+        if not (self.name.strip() and self.name.isprintable()):
+            raise ValueError(f"{self.name!r} cannot be a task's name")
         _require_names([*self.axes, *self.inputs])
         for name, argument in (self.inputs | self.outputs).items():
             for axis in map(str, argument.shape or ()):
@@ -73,6 +81,10 @@ class Origin(msgspec.Struct):
     value: bool | int | float | None = None
     path: str = ""
     tensor_key: str = ""
+
+    def __post_init__(self) -> None:
+        if self.type == "scalar" and self.value is None:
+            raise ValueError("a scalar input needs a value")
 
 
 class Bounds(msgspec.Struct):

@@ -87,7 +87,7 @@ class Problem:
             workloads = [
                 tree.with_name("workloads") / whole.relative_to(tree).with_suffix(".jsonl")
                 for tree in trees
-                if path.suffix == ".json"
+                if path.suffix.lower() == ".json"
             ]
         return next((cls(path, found) for found in workloads if found.is_file()), None)
 

@@ -45,7 +45,7 @@ def as_task(code: str, entry_point: str) -> str:
 
 def rows_in(path: Path) -> dict[str, Row]:
     """The rows by name, as in `LayerNorm_12`. There are none if the file is not KernelBook's."""
-    if path.suffix not in SUFFIXES or not _has_column(path):
+    if path.suffix.lower() not in SUFFIXES or not _has_column(path):
         return {}
     try:
         rows = _read(path)
@@ -62,14 +62,14 @@ def rows_in(path: Path) -> dict[str, Row]:
 
 def _has_column(path: Path) -> bool:
     with path.open("rb") as file:
-        if path.suffix == ".parquet":
+        if path.suffix.lower() == ".parquet":
             file.seek(max(path.stat().st_size - _PEEKED_BYTES, 0))
             return _COLUMN in file.read()
         return b'"%s"' % _COLUMN in file.read(_PEEKED_BYTES)
 
 
 def _read(path: Path) -> list[Row]:
-    if path.suffix == ".parquet":
+    if path.suffix.lower() == ".parquet":
         try:
             from pyarrow import parquet
         except ModuleNotFoundError:

@@ -28,6 +28,6 @@ def with_its_cases(text: str, path: Path) -> str:
     cases = path.with_suffix(".json")
     if "__file__" not in text or not cases.is_file():
         return text
-    lines = "\n".join(f"    {line!r}," for line in read_text(cases).rstrip("\n").split("\n"))
+    lines = "\n".join(f"    {line!r}," for line in read_text(cases).split("\n") if line.strip())
     text = text.rstrip("\n") + "\n" + _CASES.format(name=path.name, cases=cases.name, lines=lines)
     return text + _TOLERANCE if path.absolute().parent.name.startswith("npukernelbench") else text
