@@ -20,7 +20,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["PATH"] += f"{os.pathsep}{Path(__file__).parent.parent / 'build/tools/sycl/bin'}"
 
 # These need a tool that `make test` does not install, so a test that uses one counts as slow.
-OPTIONAL_TOOLS = {"cann", "cuda_prebuilt", "icpx", "plane", "registry"}
+OPTIONAL_TOOLS = {"browser", "cann", "cuda_prebuilt", "icpx", "plane", "registry"}
 
 
 # It must come before the hooks that read these marks.

@@ -64,6 +64,7 @@ def test_refusals(evaluator, arguments, words):
         evaluator.submit(*arguments)
 
 
+@pytest.mark.slow
 def test_whatever_a_model_writes_gets_a_verdict_and_a_bad_row_spares_its_batch():
     rows = [*(Answer("relu", text) for text in AWKWARD), Answer("rellu", WRONG)]
 

@@ -74,6 +74,7 @@ def test_pruning_keeps_the_operators_that_are_named(tmp_path: Path) -> None:
         ("torch/extension.h", [*pruning._TORCH_HEADERS, *pruning._TORCH_ON_DEMAND]),
     ],
 )
+@pytest.mark.slow
 def test_no_header_is_offered_that_torch_would_not_include(entry: str, offered: list[str]) -> None:
     folders = [*cpp_extension.include_paths(), sysconfig.get_path("include")]
     included = subprocess.run(

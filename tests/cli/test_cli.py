@@ -195,6 +195,7 @@ def test_tasks_list_and_show():
     assert "batch_size = 128\n" in shown
 
 
+@pytest.mark.slow
 def test_audit_finds_a_task_that_cannot_tell(tmp_path):
     write(tmp_path / "sound.py", task("return x.softmax(1)"))
     write(tmp_path / "blind.py", task("return x.softmax(1).sum(1)"))

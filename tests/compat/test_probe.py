@@ -14,6 +14,7 @@ from kbharness.compat import extensions, probe
 from kbharness.errors import UserError
 
 
+@pytest.mark.slow
 def test_the_installed_libraries_are_accepted():
     pytest.importorskip("triton")
     pytest.importorskip("jax")

@@ -72,6 +72,7 @@ def test_a_later_turn_sees_the_feedback_and_resumes_after_a_failed_request(
     assert (cli(*words).exit_code, len(server.requests), len(records(out))) == (0, 4, 3)
 
 
+@pytest.mark.slow
 def test_a_sweep_gains_samples_turns_tasks_and_models(cli, server, out):
     def sweep(models, tasks, samples, turns):
         counts = ("--samples", samples, "--turns", turns)

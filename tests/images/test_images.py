@@ -37,10 +37,12 @@ def pins_of(platform):
     return dict(line.partition("+")[0].split("==") for line in lines if line[0] not in "#-")
 
 
+@pytest.mark.slow
 def test_the_dockerfiles_pass_hadolint():
     run(tool("hadolint"), *(image_folder(name) / "Dockerfile" for name in PLATFORMS))
 
 
+@pytest.mark.slow
 def test_the_workflows_pass_actionlint():
     run(tool("actionlint"), *(ROOT / ".github" / "workflows").glob("*.yml"))
 

@@ -72,6 +72,7 @@ def test_right_mutants_compute_the_task_in_another_way():
             assert not torch.equal(actual, expected)
 
 
+@pytest.mark.slow
 def test_every_kind_of_wrong_mutant_changes_the_output():
     wrong = [one for one in surveyed(NETWORK, per_kind=3) if not one.mutant.kind.is_right]
 

@@ -95,6 +95,7 @@ def test_an_unfinished_run_is_not_added_to(old):
     assert contents(old) == before
 
 
+@pytest.mark.slow
 def test_a_rerun_has_the_same_seeds_and_rows_of_its_own(old, tmp_path):
     keep_records(old, lambda row: (row["model"], row["task"]) == ("hasty", "relu"))
     (was,), rerun = samples.records(old), tmp_path / "old-rerun-1"

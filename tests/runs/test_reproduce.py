@@ -104,6 +104,7 @@ def test_only_timings_whose_intervals_are_apart_are_reported():
     assert found.environment == [{"platform": "cpu", "what": "driver", "was": ["1"], "now": ["2"]}]
 
 
+@pytest.mark.slow
 def test_a_part_of_a_shared_run_is_judged_again(run, tmp_path):
     secret, shared = (
         json.loads((run / "manifest.json").read_text())["settings"]["secret"],

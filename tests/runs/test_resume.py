@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from doubles import samples
 from support import kbctl
 
@@ -7,6 +8,7 @@ from kbctl.runs.reproduce import Rerun
 from kbctl.runs.store import Run
 
 
+@pytest.mark.slow
 def test_a_resumed_sweep_judges_with_the_secret_in_its_manifest(tmp_path):
     arguments, run = samples.sweep_arguments(tmp_path, [samples.WRONG], "cpp"), tmp_path / "run"
     assert kbctl(*arguments).returncode == 0
