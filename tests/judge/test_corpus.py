@@ -25,10 +25,23 @@ def runs_on(case, platform):
     )
 
 
-def task_source(name, emulated):
-    """The interpreter takes seconds for a call, so it gets an eighth of the rows."""
+def twin_of(case):
+    return case["why"].partition(";")[0].removeprefix("twin=")
+
+
+# The cases whose times are compared, and must therefore be long enough to tell.
+COMPARED = {
+    name
+    for case in CASES.values()
+    if case["expect"] == "no_gain"
+    for name in (case["case"], twin_of(case))
+}
+
+
+def task_source(name, is_cut):
+    """A CPU takes long over a whole task, so it gets an eighth of the rows where that will do."""
     source = (CORPUS / "tasks" / f"{name}.py").read_text()
-    return re.sub(r"(?m)^(rows|M|batch) = \d+", r"\g<0> // 8", source) if emulated else source
+    return re.sub(r"(?m)^(rows|M|batch) = \d+", r"\g<0> // 8", source) if is_cut else source
 
 
 @cache
@@ -39,7 +52,7 @@ def records(platform, language):
     jobs = [
         job(
             name,
-            task_source(case["task"], emulated),
+            task_source(case["task"], emulated or (platform == "cpu" and name not in COMPARED)),
             (CORPUS / "cases" / language / f"{name}.py").read_text(),
             language,
             platform,
@@ -72,5 +85,5 @@ def test_case(platform, name):
         "expect"
     ] == "no_gain"
     if case["expect"] == "no_gain" and record.timing:
-        twin = batch[case["why"].partition(";")[0].removeprefix("twin=")]
+        twin = batch[twin_of(case)]
         assert record.timing.candidate_ms > twin.timing.candidate_ms / MOST_GAIN

@@ -10,6 +10,9 @@ from kbharness.formats.response.solution import solution_code
 from kbharness.languages import LANGUAGES, Language
 from kbharness.platforms import PLATFORMS, Platform
 
+# A word boundary, or the start of a line with its indentation.
+_LEADING_ANCHOR = re.compile(r"(^(?:\(\?m\))?|\|)(?:\\b|\^\[ \\t\]\*)")
+
 
 def marked_language(text: str, among: Iterable[Language] = LANGUAGES) -> Language | None:
     """Looks only at the code in a response, since its prose may mention any language."""
@@ -27,8 +30,8 @@ def marked_language(text: str, among: Iterable[Language] = LANGUAGES) -> Languag
 
 @cache
 def _loosely(marker: str) -> re.Pattern[str]:
-    """The marker without the word boundaries that begin it, which make a search far slower."""
-    return re.compile(re.sub(r"(^|\|)\\b", r"\1", marker))
+    """The marker without the anchors that begin its alternatives, which slow a search down."""
+    return re.compile(_LEADING_ANCHOR.sub(r"\1", marker))
 
 
 def best_of(offered: Collection[Language], text: str) -> Language:

@@ -65,6 +65,10 @@ def fenced_blocks(text: str) -> Iterator[Fenced]:
         return Fenced(opening.tag.lower(), body, opening.after, caption)
 
     for line in text.split("\n"):
+        # Nearly every line is plain code in the middle of a block.
+        if opening and lines and not ("`" in line or "~" in line or '""' in line or "''" in line):
+            lines.append(line)
+            continue
         fence = _fence_in(line)
         if not lines:
             open_quotes.clear()
