@@ -118,6 +118,7 @@ def built():
 
 
 @pytest.mark.parametrize("name", BUILD_ONLY)
+@pytest.mark.slow
 def test_built_means_that_a_kernel_was_compiled(built, name):
     record, (_, _, status, words) = built[name], BUILD_ONLY[name]
 
@@ -125,6 +126,7 @@ def test_built_means_that_a_kernel_was_compiled(built, name):
     assert not record.may_be_retried
 
 
+@pytest.mark.slow
 def test_a_source_for_nvrtc_is_compiled_or_left_unjudged(built):
     record = built["nvrtc"]
 
