@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 import socket
 
+import httpx
 import pytest
 from doubles.replay import Replay, serving
 from doubles.samples import TASK
@@ -60,6 +61,21 @@ def test_an_id_is_judged_once_whichever_client_sends_it_and_however_often(monkey
 
         assert futures[0].result() == futures[1].result()
     assert len(replays[0].jobs + replays[1].jobs) == 1
+
+
+def test_an_unjudged_record_that_comes_between_two_requests_is_not_lost(monkeypatch):
+    def finish_meanwhile(client, server):
+        eventually(lambda: replay.jobs)
+        replay.release(Status.UNJUDGED)
+        eventually(lambda: not httpx.get(f"{url}/healthz", trust_env=False).json()["admitted"])
+        return True
+
+    monkeypatch.setattr("kbctl.api.client._READ_SECONDS", 0.2)
+    monkeypatch.setattr(Client, "_is_healthy", finish_meanwhile)
+    with serving(replay := Replay(lambda job: None)) as url, Client(url) as client:
+        assert client.evaluate("relu", "text").status is Status.UNJUDGED
+
+    assert [job.attempt for job in replay.jobs if job.response == "text"] == [1, 2]
 
 
 def test_a_wrong_url_or_token_raises_and_an_outage_is_unjudged(nowhere):

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from kbctl.api.answers import Answer
 from kbctl.api.base import BaseEvaluator, Stopped
-from kbctl.api.ids import Ids, IdTaken
+from kbctl.api.ids import RESENT_HEADER, Ids, IdTaken
 from kbctl.api.pending import PendingRecord
 from kbctl.api.servers import Server, choose, parse_urls
 from kbctl.common.forking import after_fork
@@ -168,19 +168,22 @@ class Client(BaseEvaluator):
         fields = answer._replace(id=answer.id or uuid.uuid4().hex)._asdict()
         body = json.dumps({k: v for k, v in fields.items() if v is not None and k != "model"})
         last_hope, pause, holder = time.monotonic(), _FIRST_PAUSE_SECONDS, None
-        tried: set[Server] = set()
+        # The servers that have failed it, and those that may have had it.
+        tried, asked = set[Server](), set[Server]()
         while not future.done():
             with self._lock:
                 server = holder or choose(self._servers, answer)
                 server.in_flight += 1
             try:
-                if record := self._post(server, body):
+                if record := self._post(server, body, is_resent=server in asked):
                     return future.settle(
                         replace(record, key=replace(record.key, model=answer.model))
                     )
                 server.mark_full()
                 last_hope, holder = time.monotonic(), None
             except _NoReply as failure:
+                if failure.may_have_it:
+                    asked.add(server)
                 holder = server if failure.may_have_it and self._is_healthy(server) else None
                 if holder:
                     last_hope = time.monotonic()
@@ -198,7 +201,7 @@ class Client(BaseEvaluator):
             time.sleep(pause * random.uniform(0.5, 1.5))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
-    def _post(self, server: Server, body: str) -> Record | None:
+    def _post(self, server: Server, body: str, is_resent: bool) -> Record | None:
         """The record, or None if the server is full."""
         from urllib3 import Timeout, exceptions
 
@@ -207,6 +210,7 @@ class Client(BaseEvaluator):
                 "POST",
                 f"{server.url}/v1/evaluate",
                 body=body.encode(),
+                headers={**self._connections.headers, RESENT_HEADER: "1"} if is_resent else None,
                 timeout=Timeout(connect=_CONNECT_SECONDS, read=_READ_SECONDS),
             )
         except (exceptions.ReadTimeoutError, exceptions.ProtocolError):

@@ -13,6 +13,8 @@ from kbharness.errors import UserError
 from kbharness.formats.record import Record, Status
 
 MOST_REMEMBERED = 10_000
+# Marks a request that is sent again only because its reply never came.
+RESENT_HEADER = "Kbctl-Resent"
 
 
 class IdTaken(UserError):
@@ -20,27 +22,33 @@ class IdTaken(UserError):
 
 
 class Ids:
-    """The answers with an id that are being judged, and the latest that have a verdict.
+    """The answers with an id that are being judged, and the latest that have a record.
 
     Each id is kept with a digest of its answer, so that it cannot be used for another.
     """
 
     def __init__(self) -> None:
-        self._judged: OrderedDict[str, tuple[bytes, Record]] = OrderedDict()
+        self._judged: OrderedDict[object, tuple[bytes, Record]] = OrderedDict()
         self._forget_pending()
         after_fork(self, Ids._forget_pending)
 
     def __contains__(self, identifier: object) -> bool:
-        return identifier in self._pending or identifier in self._judged
+        return identifier in self._pending or self._verdict(identifier) is not None
+
+    def latest(self, answer: Answer) -> Record | None:
+        """Its last record, even an `unjudged` one, for a caller who may have missed that."""
+        digest, record = self._judged.get(answer.id, (b"", None))
+        return record if digest == _digest(answer) else None
 
     def submit(self, answer: Answer, start: Callable[[Answer], Future[Record]]) -> Future[Record]:
         """Cancelling the future does not withdraw the answer, since others may be waiting on it."""
         identifier, future = answer.id, PendingRecord()
         assert identifier is not None
-        digest = hashlib.sha256(repr(answer._replace(deadline=None)).encode()).digest()
+        digest = _digest(answer)
         with self._lock:
-            known = self._judged.get(identifier) or self._pending.get(identifier)
+            known = self._verdict(identifier) or self._pending.get(identifier)
             if not known:
+                self._judged.pop(identifier, None)
                 self._pending[identifier] = digest, [future]
             elif known[0] != digest:
                 raise IdTaken(f"The id {identifier!r} was already used for a different answer.")
@@ -58,6 +66,11 @@ class Ids:
                 raise
         return future
 
+    def _verdict(self, identifier: object) -> tuple[bytes, Record] | None:
+        """An answer that was left `unjudged` gets another chance."""
+        known = self._judged.get(identifier)
+        return known if known and known[1].status is not Status.UNJUDGED else None
+
     def _forget_pending(self) -> None:
         self._lock = threading.Lock()
         self._pending: dict[str, tuple[bytes, list[PendingRecord]]] = {}
@@ -65,11 +78,14 @@ class Ids:
     def _finish(self, identifier: str, outcome: Record | BaseException) -> None:
         with self._lock:
             digest, waiting = self._pending[identifier]
-            # An answer that got no verdict gets another chance.
-            if isinstance(outcome, Record) and outcome.status is not Status.UNJUDGED:
+            if isinstance(outcome, Record):
                 self._judged[identifier] = digest, outcome
                 if len(self._judged) > MOST_REMEMBERED:
                     self._judged.popitem(last=False)
             del self._pending[identifier]
         for future in waiting:
             future.settle(outcome)
+
+
+def _digest(answer: Answer) -> bytes:
+    return hashlib.sha256(repr(answer._replace(deadline=None)).encode()).digest()

@@ -7,8 +7,9 @@ from fastapi import FastAPI, Request, Response
 from msgspec import Meta, Struct, structs
 
 from kbctl.api import Answer
+from kbctl.api.answers import checked
 from kbctl.api.base import Stopped
-from kbctl.api.ids import IdTaken
+from kbctl.api.ids import RESENT_HEADER, IdTaken
 from kbctl.server import kernelgym
 from kbctl.server.bodies import documented, read_json, reply, shaped
 from kbctl.server.desk import Desk, Row, rows_of
@@ -53,7 +54,9 @@ def create_app(desk: Desk, token: str | None) -> FastAPI:
     async def evaluate(request: Request) -> Response:
         """Judge one answer and return its record."""
         answer = _answer(await read_json(request, most_answers=1))
-        (record,) = await desk.judge([answer], request, is_batch=False)
+        is_resent = RESENT_HEADER in request.headers
+        if not (record := desk.evaluator.ids.latest(checked(answer)) if is_resent else None):
+            (record,) = await desk.judge([answer], request, is_batch=False)
         return reply(_described(answer, record))
 
     @app.post(
