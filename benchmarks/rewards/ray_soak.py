@@ -70,7 +70,8 @@ def cases(options: argparse.Namespace) -> list[tuple[Answer, Status]]:
         else:
             response, status, deadline = chance.choice(FAILING)
         answer = Answer(
-            response=f"# Answer {number}\n{response}",
+            # Identical code might be judged only once.
+            response=response.replace("class ModelNew", f"# Answer {number}\nclass ModelNew"),
             task_source="import os, time\n" + support.task(forward, f"torch.rand(8, {33 + task})"),
             id=str(number),
             deadline=deadline,
