@@ -17,6 +17,7 @@ from triton.language.extra.cuda import libdevice as cuda_libdevice  # noqa: E402
 
 from kbharness.compat import interpreter  # noqa: E402
 from kbharness.compat.interpreter.libdevice import evaluate  # noqa: E402
+from kbharness.compat.triton import use_absent_gpu  # noqa: E402
 
 
 @triton.jit
@@ -197,6 +198,19 @@ def test_a_function_of_libdevice_rounds_as_its_name_says(symbol, given, expected
     assert (
         evaluate(f"__nv_{symbol}", [np.array([one]) for one in given], expected.dtype) == expected
     )
+
+
+def test_a_launch_that_needs_too_much_shared_memory_is_refused(monkeypatch):
+    compiled = Mock()
+    monkeypatch.setattr(triton.runtime.driver, "set_active", Mock())
+    monkeypatch.setattr(triton.JITFunction, "run", lambda *_, **__: compiled)
+    use_absent_gpu((9, 0), "cpu", shared_bytes=1024)
+
+    compiled.metadata.shared = 1024
+    assert apply[(1,)]() is compiled
+    compiled.metadata.shared = 1025
+    with pytest.raises(triton.OutOfResources, match="Required: 1025"):
+        apply[(1,)]()
 
 
 KERNEL = """

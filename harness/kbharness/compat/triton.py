@@ -87,19 +87,27 @@ def build_launcher(compiled: Any) -> None:
     CudaLauncher(compiled.src, compiled.metadata)
 
 
-def use_absent_gpu(capability: tuple[int, int], device: str) -> None:
+def use_absent_gpu(capability: tuple[int, int], device: str, shared_bytes: int | None) -> None:
     """Compile for a GPU that is not there, for tensors on `device`.
 
-    Autotuning compiles every config, runs none, and takes the first that compiles.
+    A launch that needs over `shared_bytes` of shared memory is refused, as the GPU would refuse it.
+    Autotuning compiles every config, runs none, and takes the first that could be launched.
     """
     import triton
+    from triton.runtime.errors import OutOfResources
 
     triton.runtime.driver.set_active(gpu := _AbsentGpu(capability, device))
 
-    def unless_tuning(run: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, warmup, **kwargs: run(*args, warmup=warmup or gpu.is_tuning, **kwargs)
+    def as_the_gpu(run: Callable[..., Any]) -> Callable[..., Any]:
+        def launch(*args: Any, warmup: bool, **kwargs: Any) -> Any:
+            compiled = run(*args, warmup=warmup or gpu.is_tuning, **kwargs)
+            if not warmup and shared_bytes and compiled.metadata.shared > shared_bytes:
+                raise OutOfResources(compiled.metadata.shared, shared_bytes, "shared memory")
+            return compiled
 
-    wrap_launches(unless_tuning)
+        return launch
+
+    wrap_launches(as_the_gpu)
 
 
 def is_compile_error(error: BaseException) -> bool:

@@ -18,6 +18,8 @@ from kbharness.languages.base import LANGUAGES, BeyondEmulator, Language, Sessio
 from kbharness.languages.cuda import host
 from kbharness.platforms.cuda import driver
 
+# The most that one block may have on sm_90, which the emulator compiles for.
+_EMULATED_SHARED_BYTES = 227 * 1024
 # By the platform, which is also the name of its back end: where that comes from.
 _PORTS = {
     "ascend": "pip install triton-ascend",
@@ -100,7 +102,9 @@ def _do_without_gpu(session: Session, stand_in: str) -> None:
 
     host.pretend(stand_in, session.architecture)
     streams.install()
-    internals.use_absent_gpu(host.capability(session.architecture), stand_in)
+    # A real GPU states its own limit, in the answer's turn.
+    shared_bytes = _EMULATED_SHARED_BYTES if session.emulated else None
+    internals.use_absent_gpu(host.capability(session.architecture), stand_in, shared_bytes)
     # Inductor needs a GPU. The answer's own kernels are the same without it.
     run_compiled_code_eagerly()
 
