@@ -20,6 +20,7 @@ from kbharness.formats.messages.judge import (
     Warm,
 )
 from kbharness.formats.messages.process import Spawn
+from kbharness.judge.correctness.compare import measure
 from kbharness.judge.link.harness import HarnessLink
 from kbharness.judge.protocols import PROTOCOLS
 from kbharness.judge.timing import compiled
@@ -73,6 +74,8 @@ def _prepare(device: Device, settings: Settings) -> None:
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (limits.max_memory(), hard))
     device.warm_up()
+    ones = torch.ones(8, device=device.torch_device)
+    measure(ones, ones, device.chunk)
     if settings.baseline == "compile" and not device.hosted:
         compiled.warm_up(device)
 

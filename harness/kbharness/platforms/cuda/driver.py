@@ -67,10 +67,16 @@ def capability() -> int:
 @cache
 def kernel(ptx: str, name: str) -> ctypes.c_void_p:
     """A kernel of our own, which the driver compiles. The text comes without PTX's header."""
-    module, function = ctypes.c_void_p(), ctypes.c_void_p()
-    call("cuModuleLoadData", ctypes.byref(module), (PTX_HEADER + ptx).encode())
-    call("cuModuleGetFunction", ctypes.byref(function), module, name.encode())
+    function = ctypes.c_void_p()
+    call("cuModuleGetFunction", ctypes.byref(function), _module(ptx), name.encode())
     return function
+
+
+@cache
+def _module(ptx: str) -> ctypes.c_void_p:
+    module = ctypes.c_void_p()
+    call("cuModuleLoadData", ctypes.byref(module), (PTX_HEADER + ptx).encode())
+    return module
 
 
 def launch(
