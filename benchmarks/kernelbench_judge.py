@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import Mock
 
+import torch
+
 LIMIT_SECONDS = 180
 
 
@@ -42,6 +44,7 @@ def evaluate(answer: Path, folder: Path, tasks: Path) -> str:
         num_correct_trials=5,
         num_perf_trials=100,
         build_dir=str(folder),
+        device=torch.device("cuda:0"),
     )
     return "passed" if result and result.correctness else "failed"
 
@@ -66,7 +69,7 @@ def main() -> None:
                     try:
                         outcome = running.get(LIMIT_SECONDS)
                     except Exception as error:
-                        outcome = type(error).__name__
+                        outcome = repr(error)[:100]
             name = answer.relative_to(options.answers)
             print(f"{time.monotonic() - start:6.1f} s  {outcome}  {name}", flush=True)
 
