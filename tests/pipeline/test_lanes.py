@@ -14,6 +14,7 @@ from support import CORPUS, answer, eventually, job, judge, task
 from kbharness.formats.messages.judge import DeviceInfo
 from kbharness.formats.messages.process import Spawned
 from kbharness.pipeline.sharing.lanes import Lanes, lane_count
+from kbharness.pipeline.sharing.slots import Slots
 from kbharness.pipeline.sharing.timing_lock import TimingLock
 from kbharness.pipeline.sharing.turns import Turns
 from kbharness.sandbox import lane_clock
@@ -224,6 +225,25 @@ def test_samples_of_a_sent_task_take_one_lane_unless_they_are_many():
         turns.put(item)
 
     assert "".join(turns.get() for _ in range(4)) == "abcc"
+
+
+def test_a_free_slot_goes_to_a_task_that_lacks_its_share(threads):
+    slots = Slots(3)
+    for _ in range(3):
+        slots.acquire("a")
+    waits = {}
+    for group in "bac":
+        waits[group] = threads.submit(slots.acquire, group)
+        eventually(lambda: len(slots._waiting) == len(waits))
+
+    slots.release("a")
+    waits["b"].result()
+    slots.release("b")
+    waits["c"].result()
+
+    assert not waits["a"].done() and slots.groups == {"a", "c"}
+    slots.release("c")
+    waits["a"].result()
 
 
 RELU = task("return torch.relu(x)")

@@ -18,12 +18,15 @@ from kbharness.pipeline.candidates import Candidates
 from kbharness.pipeline.case import Case
 from kbharness.pipeline.duplicates import Duplicates
 from kbharness.pipeline.judges import tenant_of
+from kbharness.pipeline.sharing.slots import Slots
 from kbharness.pipeline.sharing.turns import Turns
 from kbharness.sandbox.limits import GIB
 
 # Each process that waits its turn holds a context on the device, of about 0.7 GB.
 _MEMORY_PER_WAITING_PROCESS = 16 * GIB
 _FEWEST_WAITING, _MOST_WAITING = 1, 6
+# How many answers that are built compete for a slot, each on a thread.
+_MOST_BUILT = 64
 
 
 class Scheduler:
@@ -36,7 +39,6 @@ class Scheduler:
         self._on_trial = on_trial
         self._on_record = on_record
         self._ready: Turns[Case] = Turns(lambda case: tenant_of(case.job))
-        bench.judges.awaited = lambda: self._ready.groups
         # Each lane puts None here when there are no more jobs.
         self._endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
         self._unfinished: set[Key] = set()
@@ -46,11 +48,12 @@ class Scheduler:
         self._has_delivered = False
         room = bench.device.memory_bytes // _MEMORY_PER_WAITING_PROCESS if bench.device else 0
         processes = bench.lanes.count + max(_FEWEST_WAITING, min(room, _MOST_WAITING))
-        self._open_slots = threading.Semaphore(processes)
+        self._open_slots = Slots(processes)
+        bench.judges.awaited = lambda: self._open_slots.groups
         # One slot is kept for answers that are built, so that slow builds cannot hold them all.
         self._early_slots = threading.Semaphore(processes - 1 if bench.device else 0)
         self._builders = ThreadPoolExecutor(len(bench.spawner.cores))
-        self._openers = ThreadPoolExecutor(processes + 1)
+        self._openers = ThreadPoolExecutor(_MOST_BUILT)
 
     def run(self, jobs: Iterable[Job]) -> None:
         """Judge jobs as they arrive, until there are no more."""
@@ -126,7 +129,7 @@ class Scheduler:
         return None if case.record else self._openers.submit(self._open, case)
 
     def _open(self, case: Case) -> None:
-        self._open_slots.acquire()
+        self._open_slots.acquire(tenant_of(case.job))
         if not case.record:
             case.open()
 
@@ -160,4 +163,4 @@ class Scheduler:
 
     def _close(self, case: Case) -> None:
         case.close()
-        self._open_slots.release()
+        self._open_slots.release(tenant_of(case.job))

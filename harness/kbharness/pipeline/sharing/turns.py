@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 # So that a task with endless samples cannot keep the others waiting.
 _MOST_OVERTAKES = 16
 # With more than this many of its items waiting, a group is worth a second lane.
-_BACKLOG = 8
+_BACKLOG = 2
 
 
 class Turns(Generic[Item]):
@@ -27,12 +27,6 @@ class Turns(Generic[Item]):
         self._last: Hashable = None
         self._overtakes = 0
         self._is_closed = False
-
-    @property
-    def groups(self) -> set[Hashable]:
-        """Those that have an item waiting."""
-        with self._changed:
-            return set(map(self._group_of, self._items))
 
     @property
     def is_idle(self) -> bool:
