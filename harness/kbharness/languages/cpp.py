@@ -8,6 +8,7 @@ from pathlib import Path
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
+from kbharness.compat.frameworks import function_class
 from kbharness.languages.base import LANGUAGES, Language, Session
 from kbharness.languages.base.patching import wrap, wrap_on_import
 
@@ -44,8 +45,7 @@ def _reporting_own_library(session: Session, load: Callable[..., Any]) -> Callab
         load(library, name, *args, **kwargs)
         path = Path(str(name)).resolve()
         if path.is_file() and path.is_relative_to(Path(tempfile.gettempdir()).resolve()):
-            # Each library has a class of its own for its functions.
-            functions: Any = library._FuncPtr
+            functions = function_class(library)
             functions.__call__ = _reported(session, functions.__call__)
 
     return load_library

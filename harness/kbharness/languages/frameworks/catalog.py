@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kbharness.common.versions import installed
+from kbharness.compat.frameworks import NVRTC_COMPILER, TRITON_COMPILER
 from kbharness.formats.response.sources import Sources
 from kbharness.platforms.cuda import toolkit_home
 
@@ -77,7 +78,7 @@ TRITON = Framework(
     language="triton",
     platforms=("cuda", "cpu"),
     makes_kernel=r"triton\.(experimental\.gluon\.)?jit",
-    compilers=("triton.runtime.jit:JITFunction._do_compile",),
+    compilers=(TRITON_COMPILER,),
 )
 FRAMEWORKS = (
     *(TILELANG, CUTE, HELION, TRITON),
@@ -118,7 +119,7 @@ FRAMEWORKS = (
         name="NVRTC",
         module="torch",
         makes_kernel=r"torch\.cuda\.(_compile_kernel|_utils\._nvrtc_compile|jiterator\.\w+)",
-        compilers=("torch.cuda._utils:_nvrtc_compile",),
+        compilers=(NVRTC_COMPILER,),
         rejection=r": Kernel compilation failed",
     ),
     Framework(

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from kbharness.compat.frameworks import DYNAMO_COMPILER
 from kbharness.languages.base import Session
 from kbharness.languages.base.patching import wrap, wrap_on_import
 from kbharness.languages.frameworks.catalog import FRAMEWORKS
@@ -28,7 +29,7 @@ def count_all_as_builds(session: Session) -> None:
         for name in framework.compilers:
             wrap_on_import(name, partial(as_build, session))
     # What torch.compile makes is a library's.
-    wrap_on_import("torch._dynamo.convert_frame:_compile", partial(as_build, session, whole=False))
+    wrap_on_import(DYNAMO_COMPILER, partial(as_build, session, whole=False))
     wrap("subprocess:Popen.communicate", partial(_program_as_build, session))
     wrap("subprocess:Popen.wait", partial(_program_as_build, session))
     wrap("os:system", partial(_program_as_build, session))

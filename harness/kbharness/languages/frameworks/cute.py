@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from kbharness.compat.frameworks import set_cute_target
 from kbharness.languages.base import LANGUAGES, Session
 from kbharness.languages.base.patching import wrap
 from kbharness.languages.cuda import host
@@ -36,10 +37,8 @@ class Cute(FrameworkLanguage):
     def install(self, session: Session) -> None:
         os.environ["CUTE_DSL_CACHE_DIR"] = str(Path.home() / self.jit_cache)
         super().install(session)
-        from cutlass.cutlass_dsl import CuTeDSL
-
         major, minor = host.capability(session.architecture)
-        CuTeDSL._get_dsl().envar.arch = f"sm_{major}{minor}{'a' * (major >= 9)}"
+        set_cute_target(f"sm_{major}{minor}{'a' * (major >= 9)}")
         # A kernel is traced before it is compiled, and most mistakes show then.
         tracing = partial(as_build, session, whole=False)
         wrap("cutlass.base_dsl.compiler:CompileCallable._compile", tracing)
