@@ -71,6 +71,7 @@ def test_answers_that_share_a_name_get_their_own_builds_and_a_repeat_compiles_no
 
     statuses = [Status.PASSED, Status.WRONG_OUTPUT, Status.BUILD_FAILED]
     assert [first[name].status for name in answers] == statuses
+    assert [record.attempt for record in first.values()] == [1] * 3
     assert [again[name].status for name in answers] == statuses
     assert [record.findings.build_cached for record in again.values()] == [True] * 3
     assert again["broken"].message.startswith("line 9: expected")

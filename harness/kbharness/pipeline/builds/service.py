@@ -74,9 +74,11 @@ class BuildService:
             is_vouched_for = attempt.blames_a_line and self.has_succeeded(_kind(extension, route))
             if extension.is_project:
                 in_doubt = not is_vouched_for
+            elif is_vouched_for:
+                # It has no prebuilt headers, which the fast route needs.
+                self._require_control(controls.BARE, language, "stock")
             else:
-                control = controls.BARE if is_vouched_for else self._control(extension, route)
-                self._require_control(control, language, route)
+                self._require_control(self._control(extension, route), language, route)
                 if not attempt.blames_a_line:
                     # A tool may have been killed, or a file of this one build damaged.
                     attempt = self._compile(extension, language, self._fast, seconds)
