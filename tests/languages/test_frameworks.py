@@ -218,6 +218,7 @@ def test_helion_chooses_for_the_gpu_that_is_absent():
         .replace("PRODUCT", "hl.dot(a[rows, depth], b[depth, columns], acc=total)")
         .replace("return matmul_bias(a, b,", "return matmul_bias(a.to(FP8), b.to(FP8),")
         .replace("FP8", "torch.float8_e4m3fn")
+        .replace("= total + bias", "= total + torch.full_like(total, 0.0) + bias")
     )
 
     record = judge([job("fp8", shown.source, code, "helion", "cuda")], build_only=True)["fp8"]

@@ -66,6 +66,7 @@ class Helion(Triton):
             # It chooses its configs and checks its limits by the kind of device.
             wrap("helion.runtime.kernel:_find_device", lambda _: _the_gpu)
             wrap("helion.runtime:get_num_sm", _on_the_gpu)
+            wrap("helion._compiler.aten_lowering:AtenLowering.codegen", _ignoring_devices)
         for step in ("__init__", "compile_config", "autotune"):
             wrap(f"{_BOUND}.{step}", partial(as_build, session, whole=False))
 
@@ -108,6 +109,17 @@ def _the_gpu(*_: Any) -> Any:
 
 def _on_the_gpu(ask: Callable[..., Any]) -> Callable[..., Any]:
     return lambda _, **options: ask(_the_gpu(), **options)
+
+
+def _ignoring_devices(generate: Callable[..., Any]) -> Callable[..., Any]:
+    """A tensor that a kernel makes must be on the kernel's device, and here is on its stand-in."""
+
+    def generate_for_gpu(lowering: Any, context: Any, node: Any) -> Any:
+        if "device" in node.kwargs:
+            node.update_kwarg("device", _the_gpu())
+        return generate(lowering, context, node)
+
+    return generate_for_gpu
 
 
 def _without_timing(_: Callable[..., Any]) -> Callable[..., Any]:
