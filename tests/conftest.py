@@ -23,14 +23,21 @@ os.environ["PATH"] += f"{os.pathsep}{Path(__file__).parent.parent / 'build/tools
 OPTIONAL_TOOLS = {"browser", "cann", "cuda_prebuilt", "icpx", "plane", "registry"}
 
 
+def shares_a_fixture(item):
+    used = item._fixtureinfo.name2fixturedefs.values()
+    return any(definitions[-1].scope == "module" for definitions in used)
+
+
 # It must come before the hooks that read these marks.
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if OPTIONAL_TOOLS.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
-        # A file's tests stay on one worker, so that its fixtures are made once.
-        if not item.get_closest_marker("xdist_group"):
+        # A file's tests stay on one worker, so that its fixtures are made once. Slow tests that
+        # share none go their own ways, or one worker would be left with a whole file at the end.
+        stands_alone = item.get_closest_marker("slow") and not shares_a_fixture(item)
+        if not (stands_alone or item.get_closest_marker("xdist_group")):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
