@@ -52,6 +52,7 @@ def test_eval_exits_3_when_the_fault_is_not_the_answers(tmp_path):
     assert kbctl("eval", tmp_path / "t.py", RIGHT).returncode == 3
 
 
+@pytest.mark.slow
 def test_build_only_needs_no_device_and_reports_a_jit_error():
     cases = CORPUS / "cases" / "triton"
     options = ("--platform", "cuda", "--build-only")

@@ -24,6 +24,7 @@ def scores(cli, run, *words):
     return json.loads(cli("report", run, "--format", "json", *words).stdout)
 
 
+@pytest.mark.slow
 def test_judging_starts_while_generation_continues(cli, server, out):
     def answer(request):
         deadline = time.monotonic() + 300

@@ -44,6 +44,7 @@ def test_inputs_are_drawn_as_described(name):
 
 
 @each_task
+@pytest.mark.slow
 def test_runs(name):
     facts = FACTS[name]
     task = load(name, "small")

@@ -80,6 +80,7 @@ def test_every_documented_command_has_its_options():
         assert set(re.findall(r"--[a-z-]+", line)) <= known, line
 
 
+@pytest.mark.slow
 def test_getting_started(follow):
     source, verdict, _, report = follow("getting-started.md")
 
