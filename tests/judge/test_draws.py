@@ -224,6 +224,13 @@ CHANGING = {
 }
 
 
+# A sample can be lucky, so it is tried under several seeds.
+CASES |= {
+    f"a_random_half_{number}": (MSE, f"{CASES['a_random_half'][1]}# {number}", WRONG)
+    for number in range(4)
+}
+
+
 @pytest.fixture(scope="module")
 def records():
     jobs = [job(name, *case[:2]) for name, case in CASES.items()]

@@ -75,6 +75,8 @@ class InputPlan:
         # The most that any draw has moved the output from the first, relative to its size.
         self.movement = 0.0
         self.usable: dict[str, Variation] = {}
+        # The usable draws that look only for gross errors.
+        self._gross: list[Variation] = []
 
     def first(self) -> Call:
         call = self._call(TASK_INPUTS)
@@ -153,10 +155,11 @@ class InputPlan:
 
     def further(self, number: int) -> Call:
         """A call that is only checked. Varied values show more than the task's own do again."""
-        kinds = [kind for kind in ("signed", "large", "uneven") if kind in self.usable]
-        if not kinds:
+        kinds = [self.usable[kind] for kind in ("signed", "large", "uneven") if kind in self.usable]
+        if not (kinds := kinds + self._gross):
             return self.timed(f"further {number}")
-        return self.afterwards(kinds[number % len(kinds)], f"further {number}")
+        self._series, self._index = f"further {number}", 0
+        return self._try(kinds[number % len(kinds)]) or self._call(TASK_INPUTS)
 
     def uneven(self, purpose: str) -> Call:
         """After the timing: values in the task's range, of which no sample stands for the whole."""
@@ -245,6 +248,7 @@ class InputPlan:
             if self._is_valid(call, variation):
                 # Such a draw cannot stand in for another, as its errors are not looked at closely.
                 if variation.leeway:
+                    self._gross += [variation] * (variation not in self._gross)
                     return call
                 movement = _relative_distance(_sample(call.baseline), self._first_sample)
                 if movement >= least_movement:

@@ -13,6 +13,8 @@ _MODULI = (3, 5, 7)
 # A logistic curve this steep makes a normal number nearly uniform.
 _TO_UNIFORM = 1.7
 _SCATTERED_OUTLIERS, _OUTLIERS_AT_AN_END, _OUTLIERS_IN_THE_TAIL = 32, 4, 12
+# The size of a tensor's first outlier beside its last.
+_FIRST_OUTLIER = 0.6
 _FEWEST_ROWS = 4
 
 
@@ -105,5 +107,7 @@ def plant_outliers(
         values *= random.choice([-1, 1], len(where))
     ends = random.uniform(0.9, 1, 2) * [-1 if signed else 0.5, 1]
     values[[0, -1]] = ends[::-1] if turn % 2 else ends
+    # Were the two alike, a sample that held either one would stand for the whole.
+    values[0] *= _FIRST_OUTLIER
     index = torch.from_numpy(where).to(tensor.device).unbind(1)
     tensor[index] = torch.from_numpy(size * values).to(tensor.dtype).to(tensor.device)
