@@ -44,7 +44,7 @@ CASES = {
     ),
     # No one call comes near the limit that --timeout sets.
     "slow_answer": Answer(
-        response=answer("time.sleep(3)\nreturn x.relu()"), task_source=RELU, deadline=6
+        response=answer("time.sleep(4)\nreturn x.relu()"), task_source=RELU, deadline=6
     ),
     "slow_import": Answer("relu", answer("return x", before="while True: pass"), deadline=2),
     "here": Answer(response=WRONG, task_source=SAYS_WHERE),

@@ -163,8 +163,9 @@ def test_a_stopped_sweep_leaves_nothing_behind_and_resumes(tmp_path, signal_numb
     write(tmp_path / "tasks" / "add.py", task("return x + 1"))
     slow = answer("subprocess.run(['sleep', '1.5'])\nreturn x", before="import subprocess")
     for sample in range(4):
-        write(tmp_path / "answers" / "m" / "cpp" / "add" / f"{sample}.py", slow)
+        write(tmp_path / "answers" / "m" / "cpp" / "add" / f"{sample}.py", f"{slow}# {sample}")
     arguments = ["sweep", "--responses", "answers", "--task-dir", "tasks", "--out", run]
+    arguments += ["--lanes", "1"]
     options = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(scratch)}}
 
     with subprocess.Popen(command(*arguments), start_new_session=True, **options) as sweep:

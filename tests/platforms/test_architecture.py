@@ -6,6 +6,7 @@ import pytest
 from torch.utils import cpp_extension
 
 from kbharness.candidate.extensions import BuildError, Extensions
+from kbharness.candidate.source_files import SourceFiles
 from kbharness.languages import LANGUAGES
 from kbharness.platforms import PLATFORMS
 from kbharness.platforms.cuda import CudaDevice
@@ -44,7 +45,7 @@ def test_only_the_answers_own_setting_reaches_its_builds(tmp_path, monkeypatch):
         "_check_and_build_extension_h_precompiler_headers",
     ):
         monkeypatch.setattr(cpp_extension, name, getattr(cpp_extension, name))
-    Extensions(channel := Mock(), LANGUAGES["cpp"], Mock())
+    Extensions(channel := Mock(), LANGUAGES["cpp"], Mock(), SourceFiles(tmp_path))
 
     def asked():
         with pytest.raises(BuildError):
