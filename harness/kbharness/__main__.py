@@ -93,7 +93,13 @@ def _serve(platform: str, languages: list[str], events: _Events) -> None:
             language.require_on(platform)
             language.preload(emulated=platform in language.emulated_on)
             if len(languages) == 1:
-                language.preload_alone(emulated=platform in language.emulated_on)
+                try:
+                    language.preload_alone(emulated=platform in language.emulated_on)
+                except ImportError as error:
+                    raise UserError(
+                        f"{language.name} is installed but cannot be imported: {error}. "
+                        "Install a release that fits this torch."
+                    ) from error
     gc.freeze()
     gc.enable()
     warm = startup.fork_zygote(PLATFORMS[platform])

@@ -16,6 +16,7 @@ from kbharness.sandbox.packing import Unpackable
 
 _MAX_CHARACTERS = 1500
 _MAX_SEARCHED = 4000
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # How compilers name a line of the answer in their own text.
 _PLACE = re.compile(r"\"?(?P<file>[^\s\"]+\.py)(?::|\(|\", line )(?P<line>\d+)(?::\d+)?\)?:? ?")
 # What only precompiling can cause, even inside a compiler, and what it may have caused elsewhere.
@@ -113,7 +114,7 @@ def _placed(
         error = error.__cause__
         frames += traceback.extract_tb(error.__traceback__)
     lines = [at for frame in frames if (at := _own_line(code, frame.filename, frame.lineno))]
-    text = language.explain(error).strip()
+    text = _COLOUR.sub("", language.explain(error)).strip()
     if isinstance(error, SyntaxError):
         lines, text = [_own_line(code, error.filename, error.lineno) or 0], error.msg
     elif kernel_line := _kernel_line(error, code):

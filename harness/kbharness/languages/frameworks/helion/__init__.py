@@ -11,6 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from kbharness.common.versions import installed
+from kbharness.compat.frameworks import (
+    INDUCTOR_PROPERTIES,
+    INDUCTOR_SCHEDULING,
+    supply_what_helion_imports,
+)
 from kbharness.languages.base import LANGUAGES, Session
 from kbharness.languages.base.patching import wrap
 from kbharness.languages.cuda import host
@@ -51,13 +56,14 @@ class Helion(Triton):
 
     def preload_alone(self, emulated: bool) -> None:
         with host.gpu_assumed():
-            importlib.import_module("helion.language")
+            _import_helion()
 
     def install(self, session: Session) -> None:
         super().install(session)
         self._is_rehearsal = session.rehearsal
         # Helion would move Triton's cache.
         os.environ["TRITON_CACHE_DIR"] = str(Path.home() / self.jit_cache)
+        _import_helion()
         if not session.rehearsal:
             _warm_up()
         wrap(f"{_BOUND}.compile_config", _as_the_answers)
@@ -65,6 +71,8 @@ class Helion(Triton):
             wrap(f"{_BOUND}.autotune", _without_timing)
             # It chooses its configs and checks its limits by the kind of device.
             wrap("helion.runtime.kernel:_find_device", lambda _: _the_gpu)
+            wrap(INDUCTOR_SCHEDULING, lambda ask: lambda _: ask("cuda"))
+            wrap(INDUCTOR_PROPERTIES, _on_the_gpu)
             wrap("helion.runtime:get_num_sm", _on_the_gpu)
             wrap("helion._compiler.aten_lowering:AtenLowering.codegen", _ignoring_devices)
         for step in ("__init__", "compile_config", "autotune"):
@@ -80,6 +88,11 @@ class Helion(Triton):
         # The message ends in a traceback.
         text, _, place = str(error).partition("\nWhile processing:")
         return " ".join([text, *re.findall(r'\S+", line \d+', place)[-1:]])
+
+
+def _import_helion() -> None:
+    supply_what_helion_imports()
+    importlib.import_module("helion.language")
 
 
 def _warm_up() -> None:
