@@ -1,6 +1,7 @@
 """A task's code is confined, and leaves no mark on the judging of another."""
 
 import os
+import re
 import uuid
 from dataclasses import replace
 
@@ -94,7 +95,9 @@ def test_a_task_is_as_confined_as_an_answer(world, name):
     home, records = world
 
     assert records[name].status is Status.UNJUDGED
-    assert records[name].message.startswith("The task failed. PermissionError")
+    # In a mount namespace, what is forbidden is absent or read-only.
+    refusals = "PermissionError|FileNotFoundError|OSError.*Read-only"
+    assert re.match(f"The task failed. ({refusals})", records[name].message)
     assert (home / "private").read_text() == "private"
 
 
