@@ -4,7 +4,8 @@
 # Sweeps the two example answers to `relu`, on inputs that are small enough to emulate.
 sweep() {
     mkdir -p tasks && sed 's/^rows = .*/rows = 7/' "$root/tests/corpus/tasks/relu.py" >tasks/relu.py
-    kbctl sweep --platforms cpu --task-dir tasks --responses "$root/examples/responses" "$@"
+    kbctl sweep --platforms cpu --task-dir tasks --tasks relu \
+        --responses "$root/examples/responses" "$@"
 }
 
 locked_image() {
@@ -62,7 +63,7 @@ stage_sweep() {
     rm -rf "$run"*
     sweep --executor docker --out "$run" &
     local sweeping=$!
-    in_guest await_compiler
+    until in_guest is_compiling 2>/dev/null; do kill -0 "$sweeping"; done
     docker kill "$(docker ps "${ours[@]}")"
     wait "$sweeping"
     check_records "$run"

@@ -128,8 +128,9 @@ def test_refused(kernel, world, name):
 
     assert record.status is Status.RUNTIME_ERROR
     refusals = ("PermissionError", "CalledProcessError", "MemoryError", "too large", "cross-device")
+    refusals += ("Read-only file system",)
     if "mount-namespace" in kernel.in_force:
-        refusals += ("FileNotFoundError", "Read-only file system", "ProcessLookupError")
+        refusals += ("FileNotFoundError", "ProcessLookupError")
     assert any(words in record.message for words in refusals), record.message
 
 

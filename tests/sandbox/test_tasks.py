@@ -2,13 +2,16 @@
 
 import os
 import re
+import tempfile
 import uuid
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from support import answer, job, judge, task
 
 from kbharness.formats.record import Status
+from kbharness.sandbox import policy
 
 pytestmark = pytest.mark.xdist_group("confined-tasks")
 
@@ -50,14 +53,27 @@ def fails_with(expression):
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
+def places(tmp_path_factory):
+    """A home, and the folder that holds the allowed `models`: the home itself, where it can be."""
     home = tmp_path_factory.mktemp("home")
-    (home / "models").mkdir()
-    (home / "models/weights.txt").write_text("1")
+    if policy.require()[0] != "separate-user":
+        yield home, home
+        return
+    # Such a user can reach nothing in a home.
+    with tempfile.TemporaryDirectory() as outside:
+        os.chmod(outside, 0o755)
+        yield home, Path(outside)
+
+
+@pytest.fixture(scope="module")
+def world(places):
+    home, store = places
+    (store / "models").mkdir()
+    (store / "models/weights.txt").write_text("1")
     (home / "private").write_text("private")
     paths = {
         "private": str(home / "private"),
-        "allowed": str(home / "models"),
+        "allowed": str(store / "models"),
         "cache": os.environ["KBCTL_CACHE"],
     }
     jobs = []
@@ -71,7 +87,7 @@ def world(tmp_path_factory):
         job(name, whose_inputs(code.format(**paths)), RIGHT) for name, code in FORBIDDEN.items()
     ]
     jobs.append(job("secret", SEARCH_FOR_THE_SECRET + fails_with("holds_the_secret()"), RIGHT))
-    for name, path in {"absolute": home, "from_home": "~", "relative": "."}.items():
+    for name, path in {"absolute": store, "from_home": "~", "relative": "."}.items():
         one = f"float(open(os.path.expanduser('{path}/models/weights.txt')).read())"
         reader = answer(f"return F.relu(x) + {one}", before="import os")
         jobs.append(job(name, whose_inputs(one), reader))
@@ -106,7 +122,9 @@ def test_the_judging_process_does_not_hold_the_secret(world):
 
 
 @pytest.mark.parametrize("name", ["absolute", "from_home", "relative"])
-def test_tasks_and_answers_read_what_is_allowed(world, name):
+def test_tasks_and_answers_read_what_is_allowed(places, world, name):
+    if len(set(places)) > 1 and name != "absolute":
+        pytest.skip("a separate user can reach nothing in a home")
     assert world[1][name].status is Status.PASSED, world[1][name].message
 
 

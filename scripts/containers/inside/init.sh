@@ -50,7 +50,7 @@ END
 }
 stop_kubelet() { kill "$kubelet"; }
 
-await_compiler() { until grep -qsx cc1plus /proc/[0-9]*/comm; do sleep 0.3; done; }
+is_compiling() { grep -qsx cc1plus /proc/[0-9]*/comm; }
 
 containerd --log-level warn &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done

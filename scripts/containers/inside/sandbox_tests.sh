@@ -4,4 +4,5 @@ set -euo pipefail
 
 python -c "from kbharness.sandbox import policy; assert '$1' in policy.require()"
 # The cases that are left out make a kernel look like another one.
-PYTHONPATH=pytest python -m pytest -q -rs --tb=short -k 'not (rhel- or landlock- or no-)' tests/sandbox
+PYTHONPATH=pytest python -m pytest -q -rs --tb=short --disable-warnings \
+    -k 'not (rhel- or landlock- or no-)' tests/sandbox
