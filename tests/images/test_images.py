@@ -102,6 +102,8 @@ def distributions():
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_an_image_pins_what_its_commands_import(platform, distributions):
     modules = ["kbctl.cli.main", "kbctl.diagnostics.doctor", "kbctl.scheduling.pod"]
+    # What a sweep that is run inside the image reads its settings with, and ends with.
+    modules += ["yaml", "kbctl.reports.formats", "kbctl.reports.page"]
     if f"kbctl/{platform}:" in (ROOT / "k8s/server.yaml").read_text():
         modules += ["kbctl.server.app", "uvicorn"]
     present = {*pins_of(platform), "kbctl"}
