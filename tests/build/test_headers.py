@@ -67,6 +67,10 @@ def test_pruning_keeps_the_operators_that_are_named(tmp_path: Path) -> None:
     assert "softmax" not in code_of(functions + tensor)
 
 
+def test_an_include_that_cannot_be_looked_up_is_left_to_the_compiler(tmp_path: Path) -> None:
+    assert pruning.Headers().prune(f"#include <ATen/{'x' * 300}.h>", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("entry", "offered"),
     [

@@ -3,6 +3,7 @@
 Everything kept is torch's own text, so overloads, defaults and inline code are the stock ones.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Callable
@@ -86,7 +87,7 @@ class Headers:
     def read(self, header: str) -> str:
         """The header's text; empty if there is no such header."""
         for folder in filter(None, [self.outlined, TORCH_INCLUDE]):
-            if (folder / header).is_file():
+            if os.path.isfile(folder / header):
                 return (folder / header).read_text(encoding="utf-8")
         return ""
 
@@ -155,7 +156,8 @@ class Headers:
         seen: set[str] = set()
         while headers:
             header = headers.pop()
-            is_ours = (NATIVE / "include" / header).is_file()
+            # An answer may include any path, and `Path.is_file` raises for a closed or long one.
+            is_ours = os.path.isfile(NATIVE / "include" / header)
             if header not in seen and not is_ours and _WITH_TENSOR_CODE.fullmatch(header):
                 seen.add(header)
                 text = self.read(header)
