@@ -24,14 +24,14 @@ debian() {
     mv "$1.partial" "$1"
 }
 
-pip() { "$root/.venv/bin/pip" --quiet "$1" --python-version 3.11 --only-binary :all: "${@:2}"; }
-
-# The builds have no network, so their packages come from this folder.
+# The builds have no network, so their packages come from here. usage: PYTHON_VERSION PINS
 download_wheels() {
-    cat "$1" >pins.txt
+    local download=("$root/.venv/bin/pip" download --quiet --no-deps --only-binary :all:
+        --python-version "$1" --dest wheels)
+    cat "$2" >pins.txt
     # torch's own index is asked only if the indexes that pip already knows lack its CPU build.
-    pip download --no-deps --dest wheels --requirement <(grep -v '^--' pins.txt) ||
-        pip download --no-deps --dest wheels --requirement pins.txt
+    "${download[@]}" --requirement <(grep -v '^--' pins.txt) ||
+        "${download[@]}" --requirement pins.txt
 }
 
 stage_base() {
@@ -44,12 +44,13 @@ stage_base() {
 }
 
 stage_cpu_image() {
-    download_wheels "$root/images/cpu/requirements.txt"
+    download_wheels 3.11 "$root/images/cpu/requirements.txt"
     podman_build --layers --volume "$work/wheels:/wheels:ro" --build-arg BASE=localhost/base \
         --tag cpu --file "$root/images/cpu/Dockerfile" "$root"
     # shellcheck disable=SC2016
-    apart --net bash -ec 'mke2fs -q -F -t ext4 -O ^has_journal -d "$("$@")" cpu.disk 5G' \
+    apart --net bash -ec 'mke2fs -q -F -t ext4 -O ^has_journal -d "$("$@")" cpu.partial 5G' \
         - "${podman[@]}" image mount cpu
+    mv cpu.partial cpu.disk
 }
 
 stage_disk() {
@@ -61,20 +62,25 @@ stage_disk() {
     mke2fs -q -F -t ext4 -d guest system.disk 16G
 }
 
-# PyTorch's own base is stood in for by its CUDA build from PyPI and this machine's toolkit.
+# PyTorch's own base is stood in for by Debian, with conda-forge's Python, torch's CUDA build from
+# PyPI and this machine's CUDA toolkit.
 stage_cuda_image() {
-    local pins="$root/images/cuda/requirements.txt"
-    if [ ! -e cuda-packages ]; then
-        # Without the `===`, pip would settle for a CPU build that it finds nearby.
-        pip install --no-compile --target cuda-packages.partial \
-            "$(sed -n 's/^torch==/torch===/p' "$pins")"
-        mv cuda-packages.partial cuda-packages
+    local pins="$root/images/cuda/requirements.txt" python
+    python="$(sed -n 's/^python: "\(.*\)"/\1/p' "$root/images/cuda/platform.yaml")"
+    if [ ! -e conda/.installed ]; then
+        rm -rf conda
+        micromamba create --yes --quiet --prefix "$work/conda" --channel conda-forge \
+            "python=$python" pip
+        conda/bin/python -m pip install --quiet --no-compile "$(grep '^torch==' "$pins")"
+        touch conda/.installed
     fi
-    download_wheels <(grep -v '^torch==\|^triton==' "$pins")
-    local of_base=(--volume "$work/cuda-packages:/usr/local/lib/python3.11/dist-packages:ro")
+    download_wheels "$python" <(grep -v '^torch==\|^triton==' "$pins")
+    local of_base=(--volume "$work/conda:/opt/conda:ro")
     of_base+=(--volume "$(realpath "${CUDA_HOME:-/usr/local/cuda}"):/usr/local/cuda:ro")
+    podman_build --layers --timestamp 0 --tag cuda-base --file - "$root/images" <<<'FROM base
+        ENV PATH=/opt/conda/bin:$PATH'
     podman_build --layers "${of_base[@]}" --volume "$work/wheels:/wheels:ro" \
-        --build-arg BASE=localhost/base --tag cuda --file "$root/images/cuda/Dockerfile" "$root"
+        --build-arg BASE=localhost/cuda-base --tag cuda --file "$root/images/cuda/Dockerfile" "$root"
     # A build step is the one way to run a command in an image without an engine.
     podman_build "${of_base[@]}" --volume "$root:/project:ro" --file - "$root/images" <<<'FROM cuda
         RUN /opt/kbctl/entrypoint.sh python /project/scripts/containers/inside/build_only.py'
