@@ -28,8 +28,9 @@ in_guest() {
 
 start_registry() {
     ip link set lo up
-    # The API server looks for the kubelet at the node's own address.
-    ip address add 10.0.2.15/32 dev lo
+    # The API server looks for the kubelet at the node's own address. The guest can answer only
+    # if the call comes from another.
+    ip route add table local local 10.0.2.15 dev lo src 127.0.0.1
     printf 'version: 0.1\nstorage: {filesystem: {rootdirectory: %s}}\nhttp: {addr: "%s"}\n' \
         "$work/registry" 127.0.0.1:5000 >registry.yaml
     "$tools/registry/usr/bin/docker-registry" serve registry.yaml &>registry.log &
