@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 WORKERS ?= 3
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow test-containers lint
 
 demo: $(VENV)/.demo
 	rm -rf results/demo
@@ -16,6 +16,10 @@ test: $(VENV)/.test
 
 test-slow: $(VENV)/.test
 	$(PYTEST) -m slow
+
+test-containers: $(VENV)/.test
+	bash .ci/tools/cluster.sh
+	scripts/containers/check.sh $(STAGES)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ locked_image() {
 means() { [ "$landlock" = on ] && echo landlock-2 || echo separate-user; }
 
 check_records() {
-    python3 "$root/scripts/containers/check_records.py" "$1" "$(means)" "$(locked_image)"
+    python3 "$here/check_records.py" "$1" "$(means)" "$(locked_image)"
 }
 
 # The arguments are for `docker run`. They come after those that the Docker executor would give.
@@ -43,10 +43,10 @@ stage_publish() {
 
 sandbox_tests() {
     [ -e pytest ] || "$root/.venv/bin/pip" install --quiet --target pytest pytest
-    tar -c pytest -C "$root" pyproject.toml examples/responses tests/{conftest.py,support.py,sandbox,corpus/tasks} \
+    tar -c pytest -C "$root" pyproject.toml examples/responses tests/{conftest.py,support.py,sandbox} \
         scripts/containers/inside |
-        in_container "$1" bash -ec \
-            "cd; tar -x --no-same-owner; bash scripts/containers/inside/sandbox_tests.sh $1"
+        in_container "$1" bash -ec "cd; tar -x --no-same-owner --warning no-timestamp
+            bash scripts/containers/inside/sandbox_tests.sh $1"
 }
 
 stage_sandbox() { sandbox_tests "$(means)"; }

@@ -51,6 +51,8 @@ stage_cpu_image() {
     apart --net bash -ec 'mke2fs -q -F -t ext4 -O ^has_journal -d "$("$@")" cpu.partial 5G' \
         - "${podman[@]}" image mount cpu
     mv cpu.partial cpu.disk
+    # What was published stands on the files that have just been replaced.
+    rm -f passed/publish
 }
 
 stage_disk() {

@@ -52,7 +52,7 @@ boot() {
         -nodefaults -display none -serial stdio -no-reboot \
         -kernel guest/vmlinuz -initrd guest/initrd.img -append "$options" \
         -drive file=system.disk,format=raw,if=virtio,cache=unsafe \
-        -drive "file=$root/scripts/containers/inside/init.sh,format=raw,if=virtio,readonly=on" \
+        -drive "file=$here/inside/init.sh,format=raw,if=virtio,readonly=on" \
         -drive file=cpu.disk,format=raw,if=virtio,readonly=on \
         -nic "user,model=virtio-net-pci,$ports" <>console &>console.log &
     echo $! >machine.pid
