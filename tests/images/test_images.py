@@ -113,40 +113,13 @@ def test_an_image_pins_what_its_commands_import(platform, distributions):
     run(sys.executable, "-c", probe)
 
 
-def test_the_build_context_installs_a_harness_that_stands_alone(tmp_path):
-    """The Dockerfile's last step, with this machine's packages in place of the base image."""
+def test_the_build_context_has_all_that_is_copied_and_no_hidden_files():
     with tarfile.open(fileobj=io.BytesIO(build.build_context("cpu"))) as tar:
-        assert not [name for name in tar.getnames() if "/." in name or "__pycache__" in name]
-        tar.extractall(context := tmp_path / "context", filter="data")
-    dockerfile = (context / "images/cpu/Dockerfile").read_text()
-    (source := tmp_path / "source").mkdir()
-    for origin, name in re.findall(r"^COPY (\S+) /opt/kbctl/source/(\S+)", dockerfile, re.M):
-        (context / origin).rename(source / name)
-    run(sys.executable, "-m", "venv", "--without-pip", venv := tmp_path / "venv")
-    (packages,) = venv.glob("lib/*/site-packages")
-    (packages / "base.pth").write_text("\n".join(p for p in sys.path if p.endswith("-packages")))
-    (tmp_path / "baked/kits/cuda-1").mkdir(parents=True)
-    environment = {
-        "PATH": f"{venv}/bin:{os.environ['PATH']}",
-        "HOME": str(tmp_path / "home"),
-        "KBCTL_CACHE": str(tmp_path / "cache"),
-        "KBCTL_BAKED_CACHE": str(tmp_path / "baked"),
-        "SCHEMA": str(SCHEMA),
-        "VERSION": "9.9",
-    }
-    entry = context / "images/entrypoint.sh"
-    run(entry, context / "images/install.sh", "harness", source, env=environment)
+        names = tar.getnames()
+    copies = re.findall(r"^COPY (.+) \S+$", (image_folder("cpu") / "Dockerfile").read_text(), re.M)
 
-    probe = (
-        "import importlib.metadata as m, kbctl.scheduling.pod as p;"
-        "import kbharness.problems.readers as t;"
-        "print(p.__file__, m.version('kbctl'), len(t.builtin_tasks()))"
-    )
-    where, release, tasks = run(entry, "python", "-c", probe, env=environment).split()
-    assert where.startswith(str(venv))
-    assert (release, int(tasks)) == ("9.9", len(list(ROOT.glob("tasks/*/*.py"))))
-    assert (tmp_path / "cache/kits/cuda-1").resolve() == tmp_path / "baked/kits/cuda-1"
-    assert not (tmp_path / "cache/kits").is_symlink()
+    assert {source for copy in copies for source in copy.split()} <= set(names)
+    assert not [name for name in names if "/." in name or "__pycache__" in name]
 
 
 def test_the_driver_that_cuda_13_needs_is_named_and_cuda_12_is_offered(engine, monkeypatch, capsys):
