@@ -62,7 +62,7 @@ boot() {
 }
 
 shut_down() {
-    if [ -n "${booted:-}" ] && kill -0 "$(<machine.pid)"; then
+    if [ -n "${booted:-}" ] && kill -0 "$(<machine.pid)" 2>/dev/null; then
         echo >console
         timeout 120 tail --pid "$(<machine.pid)" --follow /dev/null || kill "$(<machine.pid)"
     fi
