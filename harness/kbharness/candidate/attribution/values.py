@@ -9,7 +9,7 @@ from typing import Any
 
 from kbharness.candidate.attribution import watch
 from kbharness.candidate.attribution.fingerprint import Fingerprint
-from kbharness.common.nested import leaves
+from kbharness.common.nested import flat
 from kbharness.compat import dispatch
 from kbharness.languages.base.hooks import poisoned
 
@@ -32,7 +32,7 @@ class KnownValues(watch.Watch):
 
     def is_own_work(self, output: Any) -> bool:
         self.own_values = self.own_values or sum(part.numel() for part in watch.dense(output))
-        if any(isinstance(leaf, int | float) for _, leaf in leaves(output)):
+        if any(isinstance(leaf, int | float) for leaf in flat(output)):
             return True
         return any(
             not self._is_known(content)
