@@ -58,6 +58,7 @@ GUARDED = {
         "(7 * x / x.abs().amax(1, True)).nan_to_num().round()",
         "(7 * x / x.abs().amax(1, True)).round()",
     ),
+    "sign": ("x.sign()", "(x > 0).float() - (x < 0).float()", "torch.ones_like(x).copysign(x)"),
 }
 GENERATORS = {
     "beta": "torch.distributions.Beta(2.0, 5.0).sample((512, 1024))",

@@ -78,6 +78,16 @@ HELPER = """
 """
 
 CASES = {
+    "scale_moved_past_a_maximum": (
+        task("return self.a(x).amax(0)", X, TWO_NORMS),
+        answer("return F.layer_norm(x, [24]).amax(0) * self.a.weight + self.a.bias", TWO_NORMS),
+        WRONG,
+    ),
+    "bias_taken_to_be_positive": (
+        task("return (self.fc.bias + (x @ self.fc.weight.T).relu()).relu()", X, LAYERS),
+        answer("return self.fc.bias + (x @ self.fc.weight.T).relu()", LAYERS),
+        WRONG,
+    ),
     "own_weights_in_a_dict": (
         ONE_LAYER,
         answer(

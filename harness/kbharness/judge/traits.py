@@ -28,6 +28,10 @@ _STEPS = (
     *("hardsigmoid_backward", "indices_backward"),
 )
 _BOUNDING = {"clamp", "clamp_max", "hardtanh", "minimum", "gt", "ge", "lt", "le"}
+# These pick from a whole row or group, which nearly always has values of both signs.
+_PICKING_EITHER_END = {"aminmax", "topk", "scatter_reduce", "index_reduce", "segment_reduce"}
+_MAXIMA = {"max", "amax", "argmax", "cummax", *_PICKING_EITHER_END}
+_MINIMA = {"min", "amin", "argmin", "cummin", *_PICKING_EITHER_END}
 _PERIODIC = {"sin", "cos", "tan", "polar"}
 _PRODUCTS = {"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "addbmm", "addmv"}
 # These are looked for inside operators' names.
@@ -139,6 +143,21 @@ class Traits(Counter):
     def has_bounds(self) -> bool:
         """Whether it clamps or compares, perhaps at a value that no ordinary draw crosses."""
         return bool(self.operators & _BOUNDING)
+
+    @property
+    def takes_maxima(self) -> bool:
+        """A softmax does too, but no shift of a layer's inputs makes all of its logits negative."""
+        is_inside = self._mentions(("softmax", "sumexp", "max_pool")) and not self.has_products
+        return bool(self.operators & _MAXIMA) or self._mentions(("adaptive_max",)) or is_inside
+
+    @property
+    def takes_minima(self) -> bool:
+        return bool(self.operators & _MINIMA)
+
+    @property
+    def searches(self) -> bool:
+        """Whether it asks if any value, or every value, meets a condition."""
+        return bool(self.operators & {"any", "all"})
 
     @property
     def is_periodic(self) -> bool:

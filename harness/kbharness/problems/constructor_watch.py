@@ -66,8 +66,9 @@ class Writes(OperatorMode):
     def _range(self, weight: torch.Tensor, bound: float) -> tuple[float, float]:
         if weight.dim() == 1:
             # Biases of both signs cancel in a sum over features, which then looks right without
-            # them. The upper half of the range is inside any domain that the whole is.
-            return 0.0, bound
+            # them. So only a fifth are negative. A part of the range is inside any domain that the
+            # whole is.
+            return -bound / 4, bound
         is_default = math.isclose(bound**2 * weight.shape[1:].numel(), 1)
         bound *= self._gains.default if is_default else 1
         return -bound, bound

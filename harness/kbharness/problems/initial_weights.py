@@ -39,6 +39,8 @@ _NEARLY_EQUAL = 1e-3
 _GLANCE = 4096
 # A layer scale starts below this, and so hides the whole branch that it multiplies.
 _NEGLIGIBLE = 0.01
+# One of this many of a norm's scales is negative, so that they cannot be moved past a maximum.
+_NEGATIVE_SCALE_STEP = 8
 # A forget gate with a bias of b keeps its state for about e**b steps.
 _FORGET_BIASES = 8
 
@@ -50,6 +52,7 @@ class _Weight:
     order: int
     is_statistic: bool
     is_of_batch_norm: bool
+    is_norm_scale: bool
     is_frozen: bool
     is_mask: bool
     # False for most buffers, which are part of the task's definition.
@@ -125,6 +128,7 @@ class WeightChanges:
             next(self._order),
             is_statistic,
             is_of_batch_norm=not is_statistic and isinstance(module, _BATCH_NORMS),
+            is_norm_scale="Norm" in type(module).__name__ and name in ("weight", "gamma"),
             is_frozen=not is_learned,
             is_mask="mask" in name,
             is_weight=is_learned or isinstance(tensor, nn.Parameter) or name in _AFFINE,
@@ -193,9 +197,13 @@ class WeightChanges:
         if weight.is_frozen and (weight.is_mask or not is_neutral_vector):
             return None
         value = low if low == high else round(float(data.mean(dtype=torch.float32)), 2) + 0.0
-        is_pattern = low != high
         return Constant(
-            value, data.numel(), weight.is_statistic, weight.is_of_batch_norm, is_pattern
+            value=value,
+            size=data.numel(),
+            is_statistic=weight.is_statistic,
+            is_of_batch_norm=weight.is_of_batch_norm,
+            is_pattern=low != high,
+            is_norm_scale=weight.is_norm_scale,
         )
 
     def _in_place_of(self, constant: Constant, draw: torch.Tensor) -> torch.Tensor:
@@ -204,6 +212,8 @@ class WeightChanges:
         elif constant.value:
             # Smaller but of the same sign, so that a variance or a probability stays one.
             values = constant.value * (0.5 + 0.45 * draw)
+            if constant.is_norm_scale:
+                values[1::_NEGATIVE_SCALE_STEP].neg_()
         elif constant.is_of_batch_norm:
             # With shifts near zero, each batch norm and ReLU enlarges rounding errors by a fifth,
             # and a deep network's output is mostly rounding. Positive shifts prevent that.

@@ -66,6 +66,8 @@ class Constant(msgspec.Struct, frozen=True, array_like=True):
     is_of_batch_norm: bool = False
     # Whether its values differ, but by a formula or by next to nothing. `value` is then their mean.
     is_pattern: bool = False
+    # Whether the reference's is the scale of any norm, which training may give either sign.
+    is_norm_scale: bool = False
 
 
 class Gains(msgspec.Struct, frozen=True):

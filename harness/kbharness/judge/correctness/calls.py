@@ -51,8 +51,9 @@ class CheckedCalls:
     def time(self, call: Call) -> float:
         """Returns the seconds that the call took."""
         returned, seconds = self._call(call)
-        self._require_right(call, returned, watched=False)
-        return seconds
+        comparison = self._require_right(call, returned, watched=False)
+        milder = call.milder() if comparison.overflows else None
+        return self.time(milder) if milder else seconds
 
     def watch(self, call: Call, ablate: bool = False, closely: bool = True) -> Watched:
         """Returns what the answer's own kernels did during the call."""
@@ -116,7 +117,7 @@ class CheckedCalls:
 
     def _require_right(
         self, call: Call, returned: Returned, watched: bool, counts: bool = True
-    ) -> None:
+    ) -> Comparison:
         comparison = self._compare(call, returned)
         number = self.tally.count(call.kind)
         is_task_draw = call.kind == TASK_INPUTS.name and not watched
@@ -136,6 +137,7 @@ class CheckedCalls:
                 where += "; rounding alone can change this output as much"
             kind = WrongValues if comparison.gaps else Verdict
             raise kind(Status.WRONG_OUTPUT, f"{comparison.fault} ({where}).")
+        return comparison
 
     def _require_unchanged_inputs(self, call: Call, returned: Returned) -> None:
         pairs = zip(tensors(call.inputs), tensors(returned.inputs), strict=True)

@@ -24,7 +24,7 @@ from kbharness.judge.correctness.compare import (
 from kbharness.judge.correctness.narrow.bias import Bias
 from kbharness.judge.correctness.narrow.noise import HalfRounding
 from kbharness.judge.correctness.narrow.wide import best_expected
-from kbharness.judge.correctness.rounding import OperandRange, Rounding
+from kbharness.judge.correctness.rounding import ProductRange, Rounding
 from kbharness.judge.correctness.stated import beyond_tolerance, is_within
 from kbharness.judge.correctness.task_rule import fault_by_task
 from kbharness.judge.correctness.ties import Indices, Selections
@@ -70,6 +70,8 @@ class Comparison:
     resampled: dict[str, float] = field(default_factory=dict)
     # Whether the part at fault is all rounding, so that a right answer could have failed too.
     is_undecidable: bool = False
+    # Whether nothing was learned, because the draw took the answer past the range of float16.
+    overflows: bool = False
 
 
 class Checker:
@@ -147,7 +149,7 @@ class Checker:
         del selections
         is_varied = call.kind != TASK_INPUTS.name
         if is_varied and any(gap.nonfinite for gap in gaps.values()) and self._overflows(call):
-            return Comparison(None, exact_gaps)
+            return Comparison(None, exact_gaps, overflows=True)
         allowances = self._rounding_allowances(gaps, expected, call)
         excused, undecidable = set[str](), set[str]()
         for path in [path for path, gap in gaps.items() if _is_chaotic(gap, allowances[path])]:
@@ -191,11 +193,11 @@ class Checker:
         return replace(result, output=None) if self._reference.compare_outputs else result
 
     def _overflows(self, call: Call) -> bool:
-        """Operands may be rounded to float16, so a varied draw must keep them in its range."""
+        """A product may be taken in float16, so a varied draw must keep it in that range."""
         if not self._reference.traits.has_products:
             return False
-        self._repeat(call, operands := OperandRange())
-        return operands.overflows
+        self._repeat(call, products := ProductRange())
+        return products.overflows
 
     def _in_sorted_order(
         self, actual: Result, expected: Result, selections: Selections, call: Call

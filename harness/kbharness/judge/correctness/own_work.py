@@ -7,7 +7,8 @@ from kbharness.formats.findings import Attribution, Kernel
 from kbharness.formats.messages.candidate import Split, Watched
 from kbharness.formats.verdict import Verdict
 from kbharness.judge.correctness.calls import CheckedCalls
-from kbharness.judge.inputs.plan import EXTREME, SENTINEL, Call, InputPlan
+from kbharness.judge.inputs.far_draws import EXTREME
+from kbharness.judge.inputs.plan import SENTINEL, Call, InputPlan
 from kbharness.judge.timing.breakdown import attribution
 from kbharness.languages import Language
 

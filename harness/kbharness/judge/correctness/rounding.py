@@ -19,6 +19,10 @@ _MAX_SUM_ERROR = 2**-11
 # Each piece of a tensor reads one table of noise, starting at one of this many places.
 _NOISE_STARTS = 2**16
 _ONE_PASS_ERROR, _MAX_CANCELLATION = 2**-23, 2**-7
+# Half of float16's range, since a bias or a residual may be added to a result.
+_FLOAT16_LIMIT = torch.finfo(torch.float16).max / 2
+# The scores inside a fused attention are estimated from this many queries and keys.
+_SAMPLED_ROWS = 1024
 
 # Which positional arguments are multiplied.
 _PRODUCTS = {
@@ -186,18 +190,23 @@ class Rounding(OperatorMode):
         return torch.randn(shape, generator=self._generator, device=place).mul_(self._strength)
 
 
-class OperandRange(OperatorMode):
-    """Notes whether any operand of a product is too large for float16."""
+class ProductRange(OperatorMode):
+    """Notes whether any operand or result of a product is nearly too large for float16."""
 
     overflows = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        operands = _operands(func.overloadpacket.__name__.removesuffix("_"))
-        for part in tensors(args[operands]) if operands else ():
+        name, result = func.overloadpacket.__name__.removesuffix("_"), func(*args, **(kwargs or {}))
+        operands = _operands(name)
+        parts = [*tensors(args[operands]), *tensors(result)[:1]] if operands else []
+        if "scaled_dot_product" in name and "backward" not in name:
+            queries, keys = (part.flatten(0, -2)[:_SAMPLED_ROWS] for part in args[:2])
+            parts.append(queries @ keys.T)
+        for part in parts:
             if part.is_floating_point() and part.numel() and part.itemsize > 2:
                 low, high = part.aminmax()
-                self.overflows |= max(-float(low), float(high)) > torch.finfo(torch.float16).max
-        return func(*args, **(kwargs or {}))
+                self.overflows |= max(-float(low), float(high)) > _FLOAT16_LIMIT
+        return result
 
 
 def _operands(name: str) -> slice | None:

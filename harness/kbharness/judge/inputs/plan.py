@@ -4,20 +4,27 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 
 from kbharness.common.nested import tensors
 from kbharness.judge.inputs.draws import Draws
+from kbharness.judge.inputs.far_draws import (
+    EXTREME,
+    HUGE,
+    NEGATIVE,
+    OUTLIERS_IN_PRODUCTS,
+    POSITIVE,
+    far_draws,
+)
 from kbharness.judge.inputs.variation import TASK_INPUTS, Variation
 from kbharness.judge.reference import Reference, Result, nonfinite_values, sample_of
 from kbharness.platforms import Device
 from kbharness.problems.variants.precision import computable
 
-# The name of a draw made only where no other moves the output, or all of it.
-EXTREME = "extreme"
-# That of a draw which holds the values that the task treats specially.
+# The name of a draw which holds the values that the task treats specially.
 SENTINEL = "sentinel"
 # Large reaches past the bend of every common activation; small makes a normalisation's eps matter.
 _LARGE, _SMALL, _SMALL_BESIDE_EPSILON = 8.0, 1 / 16, 1 / 128
@@ -28,25 +35,12 @@ _PAST_A_CLAMP = 64.0
 # Where an output is this many times smaller than a layer's result, a lost tail of that result shows
 # only if it holds outliers.
 _POOLED = 32
-# This takes the norm of 2**28 values below 1.
-_TINY = 2.0**-15
 # For deep networks whose biases drown an ordinary input.
 _VAST = (2.0**7, 2.0**10, 2.0**13, 2.0**15)
-# The sizes of outliers to try, largest first. Operands of a matrix product must fit float16, and an
-# exponent must keep a fraction. Above 89, exp overflows.
-_OUTLIERS, _OUTLIERS_IN_EXPONENTS, _OUTLIERS_IN_PRODUCTS = (
-    (2.0**28, 200.0),
-    (2.0**20, 200.0, 20.0),
-    (2.0**11, 200.0),
-)
-# These take logits past 89 even after a freshly initialised layer.
-_HUGE = (256.0, 32.0)
-# Inputs that barely change from step to step hold a recurrence's decays near 1 and its gates shut.
-_STEADY, _STEADY_LEVELS = 1 / 128, (1.0, 8.0)
-# Outliers can swallow ordinary terms of an honest sum, so such draws look only for gross errors.
-_LEEWAY = 0.02
 _NOTICEABLE = 0.01
 _MOST_TRIED_SINGLY = 8
+# A draw that takes an answer past the range of float16 is made again this many times smaller.
+_MILDER = 4
 
 
 # Gives the seed for a purpose and an index, as a number below 2**56.
@@ -65,6 +59,8 @@ class Call:
     baseline_seconds: float
     # As in Variation. If it is infinite, only NaN and infinities are compared.
     leeway: float = 0.0
+    # Makes a call on a draw of this kind with smaller values, unless they are ordinary already.
+    milder: Callable[[], "Call | None"] = lambda: None
 
 
 class InputPlan:
@@ -200,7 +196,7 @@ class InputPlan:
         elif traits.is_one_layer and traits.has_clamps:
             telling = replace(plain, scale=_PAST_A_CLAMP)
         if self._is_well_conditioned and cost.largest_result_bytes > _POOLED * cost.output_bytes:
-            telling = replace(telling, outliers=_OUTLIERS_IN_PRODUCTS[0])
+            telling = replace(telling, outliers=OUTLIERS_IN_PRODUCTS[0])
         if call := every and telling != plain and self._try(telling):
             return every, call
         return self._most_of(every, lambda some: Variation("signed", some))
@@ -223,44 +219,17 @@ class InputPlan:
             yield replace(base, name="small", scale=scale, padded=padded and not is_delicate)
 
     def _gross_checks(self, signed: frozenset[int]) -> Iterator[Call]:
-        """Draws far from the task's own. A task gets only those that can show something in it."""
-        traits = self._reference.traits
         # One random output cannot be told from another to within the leeway.
         if self._reference.is_random:
             return
-        sizes: tuple[float, ...] = ()
-        if traits.has_products and traits.has_exponentials:
-            yield from self._huge(signed)
-        elif traits.has_products:
-            sizes = () if traits.is_discontinuous else _OUTLIERS_IN_PRODUCTS
-        elif traits.has_exponentials or traits.has_reductions or traits.has_bounds:
-            sizes = _OUTLIERS_IN_EXPONENTS if traits.has_exponentials else _OUTLIERS
-        if traits.has_long_products:
-            # A product of ordinary values is zero after a few hundred terms.
-            yield from self._first_usable([Variation(EXTREME, signed, _STEADY, offset=1.0)])
-        elif not traits.is_periodic:
-            yield from self._first_usable(
-                Variation("outlier", signed, outliers=size, leeway=_LEEWAY) for size in sizes
-            )
-        # A norm that is always above its bound never shows the branch that leaves a tensor alone.
-        is_smooth = not (traits.has_products or traits.has_exponentials or traits.half_type)
-        if traits.has_bounds and traits.has_reductions and is_smooth:
-            yield from self._first_usable([Variation("tiny", signed, _TINY, leeway=_LEEWAY)])
-        # An honest variance, taken in one pass, is lost on values that are nearly all the same.
-        for level in _STEADY_LEVELS if traits.is_recurrence and not traits.has_variances else ():
-            steady = Variation("steady", scale=_STEADY, offset=level - _STEADY, leeway=_LEEWAY)
-            yield from self._first_usable([steady])
-
-    def _huge(self, signed: frozenset[int]) -> Iterator[Call]:
-        """After several layers, rounded operands can change which of two huge logits wins."""
-        choices = (Variation("huge", signed, scale, leeway=math.inf) for scale in _HUGE)
-        for call in self._first_usable(choices):
-            # A kernel may honestly write zeros for the far tail of a sigmoid.
-            if self._is_well_conditioned and not self._has_vanished(call):
-                call.leeway = 0.0
-            yield call
+        for choices in far_draws(self._reference.traits, signed, bool(self._draws.complete)):
+            for call in self._first_usable(choices):
+                if call.kind == HUGE and self._is_well_conditioned and not self._has_vanished(call):
+                    call.leeway = 0.0
+                yield call
 
     def _has_vanished(self, call: Call) -> bool:
+        """A kernel may honestly cut off the far tail of a sigmoid, and then nothing is left."""
         assert call.baseline is not None
         return bool(_sample(call.baseline).norm() < _NOTICEABLE * self._first_sample.norm())
 
@@ -305,6 +274,10 @@ class InputPlan:
                 # Such a draw cannot stand in for another, as its errors are not looked at closely.
                 if variation.leeway:
                     self._gross += [variation] * (variation not in self._gross)
+                    can_saturate = self._reference.traits.has_exponentials
+                    is_shifted = call.kind in (NEGATIVE, POSITIVE)
+                    if is_shifted and can_saturate and self._has_vanished(call):
+                        call.leeway = math.inf
                     return call
                 movement = _relative_distance(_sample(call.baseline), self._first_sample)
                 if movement >= least_movement:
@@ -313,6 +286,19 @@ class InputPlan:
                     return call
         self._reference.rewind()
         return None
+
+    def _milder(self, variation: Variation) -> Call | None:
+        """Later draws of this kind are milder too."""
+        sizes = (variation.scale, variation.offset, variation.outliers)
+        scale, offset, outliers = (size / _MILDER if abs(size) > 1 else size for size in sizes)
+        if (scale, offset, outliers) == sizes:
+            return None
+        milder = replace(variation, scale=scale, offset=offset, outliers=outliers)
+        if variation in self._gross:
+            self._gross.remove(variation)
+        elif self.usable.get(variation.name) == variation:
+            self.usable[variation.name] = milder
+        return self._try(milder)
 
     def _is_valid(self, call: Call, variation: Variation) -> bool:
         assert call.baseline is not None
@@ -332,7 +318,8 @@ class InputPlan:
             self._reference.require_end(inputs, seed)
             self._ending.add(variation)
         result, seconds = self._reference.call(inputs, seed, self._flush)
-        return Call(variation.name, inputs, seed, result, seconds, variation.leeway)
+        milder = partial(self._milder, variation)
+        return Call(variation.name, inputs, seed, result, seconds, variation.leeway, milder)
 
 
 def _shapes(result: Result) -> list[torch.Size]:

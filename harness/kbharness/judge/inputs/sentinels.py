@@ -35,6 +35,7 @@ _SELDOM_REPEATED = 20
 _GUARDS = {
     **dict.fromkeys(("isnan", "nan_to_num", "nansum", "nanmedian"), math.nan),
     **{"isinf": math.inf, "isposinf": math.inf, "isneginf": -math.inf},
+    **dict.fromkeys(("sign", "heaviside", "xlogy"), 0.0),
 }
 _COPIES = {"clone", aten.TO_COPY, aten.UNSAFE_VIEW}
 # With these, a task puts a valid index in a sentinel's place.

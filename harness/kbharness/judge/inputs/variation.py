@@ -34,6 +34,7 @@ class Variation:
     # Which of the task's random calls, counted from 0, are centred on zero.
     signed: frozenset[int] = frozenset()
     scale: float = 1.0
+    # If this is negative, it applies only to the signed draws.
     offset: float = 0.0
     # Whether the scale and the mean depend on position.
     uneven: bool = False
@@ -126,7 +127,7 @@ class Varying:
                 block.mul_(level.sub_(peak).mul_(_UNEVEN_DOUBLINGS).exp2_())
         if scale != 1:
             drawn.mul_(scale)
-        if variation.offset:
+        if variation.offset > 0 or (variation.offset and signed):
             drawn.add_(variation.offset)
         if variation.padded and (bounds is None or signed or bounds[0] == 0):
             positions.first_rows(drawn).zero_()
