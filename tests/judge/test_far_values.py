@@ -80,7 +80,15 @@ def pair(inputs, result, way, arguments="x"):
     )
 
 
+TABLE = "torch.rand(50000, 4), torch.randint(50000, (64,))"
+LENGTHS = "torch.rand(8, 2**16), torch.randint(2**16, (8,))"
+MEAN = "(x * (torch.arange(2**16) < y[:, None])){}.sum(1) / y"
 CASES = {
+    "whole_table": (*pair(TABLE, "x[y]", "x.index_select(0, y)", "x, y"), PASSED),
+    "first_row_lost": (*pair(TABLE, "x[y]", "x[y] * (y > 0)[:, None]", "x, y"), WRONG),
+    "last_row_lost": (*pair(TABLE, "x[y]", "x[y.clamp(max=49998)]", "x, y"), WRONG),
+    # A length of zero gives NaN, which must not cost the task its uneven draw.
+    "lengths": (*pair(LENGTHS, MEAN.format(""), MEAN.format(".flip(1)"), "x, y"), PASSED),
     "far_tail_of_a_sigmoid_cut_off": (
         *pair(ROWS, "x.sigmoid().amax(1)", "x.clamp(min=-30).sigmoid().amax(1)"),
         PASSED,
@@ -119,3 +127,7 @@ def records():
 @pytest.mark.parametrize("name", CASES)
 def test_verdict(records, name):
     assert records[name].status is CASES[name][2], records[name].message
+
+
+def test_a_draw_is_kept_without_the_ends_of_a_range(records):
+    assert "large" in records["lengths"].findings.draws

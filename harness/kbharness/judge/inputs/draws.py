@@ -104,7 +104,8 @@ class Draws:
         is_safe = self._relations and self._relations.are_known
         if variation.changes_draws and not (is_safe or all(map(is_float, tensors(inputs)))):
             # Indices and masks may be made from floats, and must stay valid.
-            own = self._draw(replace(TASK_INPUTS, skewed=variation.skewed), seed)
+            integers = replace(TASK_INPUTS, skewed=variation.skewed, has_ends=variation.has_ends)
+            own = self._draw(integers, seed)
             inputs = list(map_leaves(lambda new, old: new if is_float(new) else old, inputs, own))
         return self._vary_constants(inputs, variation, seed) if variation.constants else inputs
 

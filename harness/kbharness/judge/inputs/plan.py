@@ -121,12 +121,12 @@ class InputPlan:
                 replace(one, name="large", scale=_LARGE, uneven=True, skewed=True)
                 for one in (varied, unsigned)
             ]
-            yield from self._first_usable([*large, *uneven])
+            yield from self._first_usable(self._with_ends([*large, *uneven]))
             yield from self._first_usable(self._small(varied, unsigned))
             yield from self._gross_checks(signed)
             yield from self._last_resort(signed)
         elif draws.draws_integers:
-            yield from self._first_usable(uneven)
+            yield from self._first_usable(self._with_ends(uneven))
         if draws.sentinels and not draws.distinct_integers:
             # Among values that are all alike, a few more or less would hardly move a mean.
             bases = self.usable.get("large", TASK_INPUTS), TASK_INPUTS
@@ -207,6 +207,12 @@ class InputPlan:
         reference = self._reference
         is_steady = not (reference.is_random or reference.traits.is_discontinuous)
         return is_steady and reference.traits.is_one_layer and not self._draws.complete
+
+    def _with_ends(self, variations: list[Variation]) -> Iterator[Variation]:
+        """Each is tried without the ends of a range too, since a length of zero may give NaN."""
+        for variation in variations:
+            yield replace(variation, has_ends=self._draws.draws_integers)
+            yield variation
 
     def _small(self, *bases: Variation) -> Iterator[Variation]:
         """A task with an eps gets smaller values, and zeros on which a missing guard gives NaN."""

@@ -21,6 +21,8 @@ _OUTLIER_WEIGHT = 64
 # Fewer of Python's random numbers than this are parameters, such as a scale, and not data.
 FEWEST_NUMBERS = 32
 _EXACT_IN_FLOATS = 2**24
+# Fewer integers than this may be sizes.
+_FEWEST_INDICES = 8
 _DITHER_CYCLES = 4093
 # One value in this many is a stray. A prime, so that strays fall in every row and column.
 _STRAY_STEP = 4093
@@ -40,6 +42,8 @@ class Variation:
     uneven: bool = False
     # Whether integers lean towards the low end of their range, by position.
     skewed: bool = False
+    # Whether each tensor of integers holds the first and the last value of its range.
+    has_ends: bool = False
     # The most that a few outliers in each tensor may be, or 0 for none.
     outliers: float = 0.0
     # Unless this is 0, `signed` applies only to a few stray values, which are scaled by this.
@@ -163,12 +167,20 @@ class Varying:
             drawn[(-1,) * drawn.dim()] = max(high - 2, low)
         else:
             self._skew(drawn, low, high)
+            self._plant_ends(drawn, low, high)
         self.drew_integers = True
 
     def counts(self, drawn: torch.Tensor, low: int, high: int) -> None:
         if self._takes(drawn):
             self._skew(drawn, low, high)
             self.drew_integers = True
+
+    def _plant_ends(self, drawn: torch.Tensor, low: int, high: int) -> None:
+        """A few indices into a large table never show a check of its bounds that is off by one."""
+        if self._variation.has_ends and drawn.numel() >= _FEWEST_INDICES:
+            places = self._integer_random.choice(drawn.numel(), 2, replace=False)
+            for place, value in zip(places, (low, high - 1), strict=True):
+                drawn[tuple(map(int, np.unravel_index(place, tuple(drawn.shape))))] = value
 
     def _skew(self, drawn: torch.Tensor, low: int, high: int) -> None:
         if not self._variation.skewed or high - low >= _EXACT_IN_FLOATS:
