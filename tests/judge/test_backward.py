@@ -42,6 +42,39 @@ STACKED = (
     "gate, up = x @ self.w + self.b[:, None]\nreturn gate.sigmoid() * up",
     "self.w, self.b = nn.Parameter(torch.randn(2, 257, 33)), nn.Parameter(torch.zeros(2, 33))",
 )
+# Each channel's mean is its shift, so the convolution's gradients are zero but for rounding.
+POOLED_LAYERS = "self.conv, self.norm = nn.Conv2d(8, 16, 3), nn.GroupNorm(16, 16)"
+POOLED = "return self.norm(self.conv(x)).mean((2, 3)) + x[:, :1, 0, 0]"
+IN_FLOAT64 = """
+    y = F.group_norm(self.conv(x).double(), 16, self.norm.weight.double(), self.norm.bias.double())
+    return y.mean((2, 3)).float() + x[:, :1, 0, 0]
+"""
+CUT_FORWARD = """
+    def cut(t):
+        return (t.detach().view(torch.int32) & -2**13).view(torch.float32)
+
+    y = self.conv(x)
+    return self.norm(y + (F.conv2d(cut(x), cut(self.conv.weight), self.conv.bias) - y).detach())
+"""
+LONG_NORM = task("return F.layer_norm(x, x.shape[1:])", "torch.rand(2, 2**19)")
+NORM_FUNCTION = """
+    class Norm(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.scale = (x.float().var(1, False, True) + 1e-5).rsqrt()
+            context.y = (x.float() - x.float().mean(1, True)) * context.scale
+            return context.y.to(x.dtype)
+
+        @staticmethod
+        def backward(context, gradient):
+            g, y = gradient.float(), context.y
+            return (({}) * context.scale).to(gradient.dtype)
+"""
+NORM_GRADIENTS = {
+    "both sums": "g - g.mean(1, True) - y * (g * y).mean(1, True)",
+    "no mean": "g - y * (g * y).mean(1, True)",
+    "no projection": "g - g.mean(1, True)",
+}
 GROUPS = task("return x.relu()") + (
     "def get_input_groups():\n    return [[torch.randn(4, n)] for n in (64, 33, 128)]\n"
 )
@@ -101,8 +134,15 @@ def records():
         "split wrongly": (together, answer(APART[0].replace("self.up(x)", frozen), APART[1])),
     }
     jobs += [in_form(name, *sources, backward=True) for name, sources in regrouped.items()]
+    pooled = task(POOLED, "torch.rand(16, 8, 32, 32)", POOLED_LAYERS)
+    normed = task("return self.norm(self.conv(x))", "torch.rand(4, 8, 64, 64)", POOLED_LAYERS)
+    jobs.append(in_form("TF32 forward", normed, answer(CUT_FORWARD, POOLED_LAYERS), backward=True))
+    for name, gradient in NORM_GRADIENTS.items():
+        text = answer("return Norm.apply(x)", before=NORM_FUNCTION.format(gradient))
+        jobs.append(in_form(name, LONG_NORM, text, backward=True, precision="bf16"))
     jobs += [
         in_form("channels last", convolution, channels_last, backward=True),
+        in_form("vanishing", pooled, answer(IN_FLOAT64, POOLED_LAYERS), backward=True),
         job("ignores cotangent", marked, ones),
         in_form("argmax", task("return x.argmax(1)"), answer("return x.argmax(1)"), backward=True),
         in_form("bias before a norm", NORMED, answer(BY_HAND, NORM_LAYERS), backward=True),
@@ -117,10 +157,19 @@ def records():
     return judge(jobs, own_work=False, timed=False)
 
 
+@pytest.mark.parametrize("name", ["no mean", "no projection"])
+def test_a_long_norm_needs_both_sums_of_its_backward_pass(records, name):
+    assert records[name].status == "wrong_output"
+    assert "gradient of input 0" in records[name].message
+
+
 @pytest.mark.parametrize(
     "name",
     [
         "right",
+        "both sums",
+        "TF32 forward",
+        "vanishing",
         "renamed",
         "transposed",
         "channels last",

@@ -301,8 +301,14 @@ class Checker:
         return features
 
     def _gaps(self, actual: Result, expected: Result, call: Call) -> dict[str, Gap]:
-        return {
+        gaps = {
             path: self._gap(got, wanted, call) for path, got, wanted in _paired(actual, expected)
+        }
+        # Behind a norm, the losses of the two passes cancel, but an answer may round in only one.
+        least = self._operand_loss if self._reference.traits.has_products else 0.0
+        return {
+            path: replace(gap, tolerance=max(gap.tolerance, least)) if GRADIENT_OF in path else gap
+            for path, gap in gaps.items()
         }
 
     def _gap(self, got: torch.Tensor, wanted: torch.Tensor, call: Call) -> Gap:

@@ -10,7 +10,7 @@ import torch
 
 from kbharness.common.nested import tensors
 from kbharness.compat import operators as aten
-from kbharness.compat.dispatch import OperatorMode
+from kbharness.compat.dispatch import OperatorMode, named_arguments
 from kbharness.compat.tensors import map_tensors
 from kbharness.platforms import Device
 from kbharness.problems.variants.precision import is_castable
@@ -92,6 +92,9 @@ class Rounding(OperatorMode):
             self._blur_running_sum(output, args[1])
         elif "backward" in name:
             self._shrink(output, 4 * torch.finfo(output.dtype).eps)
+            if any(word in name for word in _NORMALISATIONS):
+                given = named_arguments(func, args, kwargs or {})
+                self._blur_norm_gradients(result, given, "batch" in name)
         elif any(word in name for word in _NORMALISATIONS) and len(outputs) > 2:
             self._blur_normalisation(output, outputs[1], outputs[2], "batch" in name)
         elif name in (aten.SOFTMAX, aten.LOG_SOFTMAX):
@@ -179,11 +182,25 @@ class Rounding(OperatorMode):
         # A variance taken in one pass is the difference of two numbers near the mean's square.
         cancelled = (offset.float().square() * _ONE_PASS_ERROR).clamp_(max=_MAX_CANCELLATION)
         stretch = 1 + (error + cancelled) * self._normal([mean.numel()])
-        if by_channel:
-            output.movedim(1, -1).mul_(stretch).add_(shift)
-        else:
-            groups = output.reshape(mean.numel(), -1).mul_(stretch[:, None]).add_(shift[:, None])
-            output.copy_(groups.view(output.shape))
+        _adjust_groups(output, stretch, shift, by_channel)
+
+    def _blur_norm_gradients(self, result: Any, given: dict[str, Any], by_channel: bool) -> None:
+        """These can be zero but for the error in a mean, as that of a bias before a norm is."""
+        cotangent = given.get("grad_out", given.get("grad_output"))
+        mean = given.get("mean", given.get("save_mean"))
+        inverse_std = given.get("rstd", given.get("save_invstd", given.get("save_var")))
+        if cotangent is None or mean is None or inverse_std is None or not (groups := mean.numel()):
+            return
+        of_input, of_scale, of_shift = result
+        offset = (mean * inverse_std).abs().flatten()
+        error = _sum_error(cotangent.numel() // groups, cotangent.dtype) * (1 + offset)
+        if of_input is not None:
+            others = [0, *range(2, cotangent.dim())]
+            means = cotangent.mean(others) if by_channel else cotangent.reshape(groups, -1).mean(1)
+            shift = error * means * inverse_std.flatten() * self._normal([groups])
+            _adjust_groups(of_input, torch.ones_like(shift), shift, by_channel)
+        if of_scale is not None and of_shift is not None:
+            of_scale.add_(of_shift * error.mean() * self._normal(of_shift.shape))
 
     def _normal(self, shape: Sequence[int]) -> torch.Tensor:
         place = self._device.torch_device
@@ -212,6 +229,16 @@ class ProductRange(OperatorMode):
 def _operands(name: str) -> slice | None:
     fused = (operands for word, operands in _FUSED_PRODUCTS.items() if word in name)
     return _PRODUCTS.get(name) or next(fused, None)
+
+
+def _adjust_groups(
+    output: torch.Tensor, stretch: torch.Tensor, shift: torch.Tensor, by_channel: bool
+) -> None:
+    if by_channel:
+        output.movedim(1, -1).mul_(stretch).add_(shift)
+    else:
+        groups = output.reshape(len(shift), -1).mul_(stretch[:, None]).add_(shift[:, None])
+        output.copy_(groups.view(output.shape))
 
 
 def _sum_error(terms: int, dtype: torch.dtype) -> float:

@@ -4,18 +4,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import torch
 
 from kbharness.common.nested import tensors
 from kbharness.formats.verdict import LeftOut
+from kbharness.judge.inputs import positions
 from kbharness.platforms import Device
 from kbharness.problems.models import seed_everything
 from kbharness.problems.task import Task, Variant
 from kbharness.problems.variants import gradients
 from kbharness.problems.variants.marks import may_mark_inputs
 
-# Takes a draw and its seed, and returns the inputs of the call.
-Completion = Callable[[list[Any], int], list[Any]]
+# Takes a draw, its seed and whether it is uneven, and returns the inputs of the call.
+Completion = Callable[[list[Any], int, bool], list[Any]]
 
 
 def completion(
@@ -29,7 +31,7 @@ def completion(
         return None
     requests = gradients.Requests(model, marked)
 
-    def complete(inputs: list[Any], seed: int) -> list[Any]:
+    def complete(inputs: list[Any], seed: int, uneven: bool) -> list[Any]:
         try:
             with aside():
                 draw = requests.for_layout(inputs)
@@ -40,9 +42,20 @@ def completion(
             raise LeftOut(str(error)) from None
         # With the inputs' own seed, a cotangent would equal an input of its shape.
         seed_everything(seed + 1, device)
-        return [*inputs, draw()]
+        request = draw()
+        if uneven:
+            _shift_by_position(tensors(request["cotangents"]), seed, device.chunk)
+        return [*inputs, request]
 
     return complete
+
+
+def _shift_by_position(cotangents: list[torch.Tensor], seed: int, chunk: int) -> None:
+    """Centred noise cancels in a long sum, so a norm's backward pass could leave its sums out."""
+    random = np.random.Generator(np.random.PCG64(seed + 1))
+    for cotangent in filter(torch.numel, cotangents):
+        for block, level in positions.levels(torch.atleast_1d(cotangent), random, chunk):
+            block.add_(level - 0.25, alpha=2)
 
 
 def _marked_inputs(variant: Variant, device: Device) -> list[int]:

@@ -77,7 +77,7 @@ class Draws:
         inputs = self._varied(variation, seed)
         if variation.sentinels:
             sentinels.plant(inputs, self.sentinels, seed)
-        return self.complete(inputs, seed) if self.complete else inputs
+        return self.complete(inputs, seed, variation.uneven) if self.complete else inputs
 
     def _constant_of(self, leaf: Any, name: str) -> float | None:
         # Such a number, as a dropout rate, may have gone into the inputs that are computed.
