@@ -16,6 +16,12 @@ ONE_SIDED = {
     "maximum": (ROWS, "x.amax(1, True)", "x.amax(1, True).clamp(min=-1e30)", FROM_ZERO),
     "minimum": (ROWS, "x.amin(1)", "x.amin(1).clamp(max=1e30)", "x.amin(1).clamp(max=1)"),
     "argmax": (ROWS, "x.argmax(1)", "(-x).argmin(1)", "x.argmax(1) * (x.amax(1) > 0)"),
+    "argmax_in_bfloat16": (
+        f"{ROWS}.bfloat16()",
+        "x.argmax(1)",
+        "256 - x.flip(1).argmax(1)",
+        "x.argmax(1) * (x.amax(1) > 0)",
+    ),
     "top_k": (ROWS, "x.topk(4)[0]", "-(-x).sort()[0][:, :4]", "x.topk(4)[0].relu()"),
     "maximum_of_the_bits": (
         ROWS,

@@ -32,9 +32,7 @@ _SHIFTED_SCALE, _SHIFT = 32.0, 192.0
 _LEEWAY = 0.02
 
 
-def far_draws(
-    traits: Traits, signed: frozenset[int], has_gradients: bool
-) -> Iterator[list[Variation]]:
+def far_draws(traits: Traits, signed: frozenset[int]) -> Iterator[list[Variation]]:
     """`signed` holds the task's random calls that may be negative."""
     yield from _enlarged(traits, signed)
     # A norm that is always above its bound never shows the branch that leaves a tensor alone.
@@ -46,9 +44,7 @@ def far_draws(
         return
     for level in _STEADY_LEVELS if traits.is_recurrence else ():
         yield [Variation("steady", scale=_STEADY, offset=level - _STEADY, leeway=_LEEWAY)]
-    # Shifted values often tie, and a gradient or a narrow type's indices then have several answers.
-    has_ties = has_gradients or (traits.half_type and traits.breaks_ties)
-    if not has_ties and (traits.is_one_layer or not traits.has_products):
+    if traits.is_one_layer or not traits.has_products:
         yield from _shifted(traits, signed)
 
 

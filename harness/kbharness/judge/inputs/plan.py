@@ -228,7 +228,7 @@ class InputPlan:
         # One random output cannot be told from another to within the leeway.
         if self._reference.is_random:
             return
-        for choices in far_draws(self._reference.traits, signed, bool(self._draws.complete)):
+        for choices in far_draws(self._reference.traits, signed):
             for call in self._first_usable(choices):
                 if call.kind == HUGE and self._is_well_conditioned and not self._has_vanished(call):
                     call.leeway = 0.0
