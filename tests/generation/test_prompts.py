@@ -4,7 +4,7 @@ import pytest
 from support import ROOT
 
 from kbctl.generation.prompts import examples
-from kbctl.generation.prompts.strategies import Prompter, find_strategy
+from kbctl.generation.prompts.strategies import Prompter, Strategy, find_strategy
 from kbharness.errors import UserError
 from kbharness.languages import LANGUAGES
 from kbharness.problems.readers import builtin_tasks
@@ -80,7 +80,11 @@ def test_an_entry_point_adds_a_strategy(cli, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("\n{% if %}", "line 2"), ("{{ sorce }}", "'sorce' is undefined"), (" ", "empty prompt")],
+    [
+        ("\n{% if %}", "line 2"),
+        ("{{ sorce }}", "'sorce' is undefined. The variables are name, category, source, "),
+        (" ", "empty prompt"),
+    ],
 )
 def test_a_bad_template_costs_nothing(generate, server, tmp_path, text, message):
     (tmp_path / "bad.jinja").write_text(text)
@@ -89,6 +93,16 @@ def test_a_bad_template_costs_nothing(generate, server, tmp_path, text, message)
         generate("--prompt", tmp_path / "bad.jinja")
 
     assert not server.requests
+
+
+def test_the_manual_lists_every_variable_of_a_template():
+    names = Strategy("names", lambda **variables: " ".join(variables))
+    page = (ROOT / "docs" / "prompts.md").read_text()
+    table = page.partition("| Variable | Value |")[2].partition("\n\n")[0]
+
+    given = Prompter(names).first(builtin_tasks()["relu"], "cpp", "small").split()
+
+    assert set(given) <= set(re.findall(r"`(\w+)", table))
 
 
 def test_a_misspelt_strategy_gets_a_hint():

@@ -234,7 +234,10 @@ KERNELBOOK_ROW = {
 }
 
 
-@pytest.mark.parametrize("rows", [[KERNELBOOK_ROW], [[KERNELBOOK_ROW]]])
+AS_PANDAS_WRITES_IT = KERNELBOOK_ROW | {"uuid": 7.0, "stars": float("nan")}
+
+
+@pytest.mark.parametrize("rows", [[KERNELBOOK_ROW], [[KERNELBOOK_ROW]], [AS_PANDAS_WRITES_IT]])
 def test_a_row_of_kernelbook_is_a_task(tmp_path, rows):
     path = write(tmp_path / "book.jsonl", *rows)
     assert list(catalog.available(path)) == list(catalog.available(tmp_path)) == ["Wide_7"]
@@ -249,6 +252,13 @@ def test_a_broken_row_of_kernelbook_is_named(tmp_path):
 
     with pytest.raises(UserError, match=r"Wide_7 in .*book.jsonl is not valid Python"):
         catalog.available(path)["Wide_7"].source("full")
+
+
+def test_a_row_of_kernelbook_that_lacks_its_code_is_placed(tmp_path):
+    path = write(tmp_path / "book.jsonl", KERNELBOOK_ROW, {"entry_point": "Narrow"})
+
+    with pytest.raises(UserError, match=r"book.jsonl, line 2: .* `python_code`"):
+        catalog.available(path)
 
 
 def test_parquet_without_pyarrow_names_the_extra(tmp_path, monkeypatch):

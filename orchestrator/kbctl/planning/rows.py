@@ -1,24 +1,22 @@
 """Reads responses from a JSON-lines file or a JSON list, which has a row for each."""
 
-import codecs
 import itertools
-import json
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
 from kbctl.planning.response import Response, counting_number
 from kbctl.planning.settings_file import spelled_as
+from kbharness.common.json_rows import json_rows
 from kbharness.errors import UserError
 from kbharness.formats.record import well_formed
 
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 _COLUMNS = ("model", "task", "response", "language", "sample")
-_EXPECTED = "Each line must be a JSON object with model, task and response."
+_EXPECTED = "Each row must be a JSON object with model, task and response."
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ def read_rows(path: Path) -> tuple[list[Response], list[str]]:
     Rows that state no sample are numbered in order, with the numbers that no other row takes.
     """
     rows, unused = dict[str, _Row](), dict[str, None]()
-    for place, data in _objects(path):
+    for place, data in json_rows(path, _EXPECTED):
         try:
             rows[place] = _row(data, unused)
         except ValueError as error:
@@ -55,31 +53,6 @@ def read_rows(path: Path) -> tuple[list[Response], list[str]]:
         sample = next(free) if row.sample is None else row.sample
         responses.append(_response(row, sample, path, place))
     return responses, list(unused)
-
-
-def _objects(path: Path) -> Iterator[tuple[str, object]]:
-    """What each line holds, or each item if the whole file is one list, with its place."""
-    with path.open("rb") as file:
-        if file.peek().removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
-            items = _decoded(file.read(), path, line=1)
-            yield from ((f"row {number}", item) for number, item in enumerate(items, start=1))
-        for number, line in enumerate(file, start=1):
-            if line.removeprefix(codecs.BOM_UTF8).strip():
-                yield f"line {number}", _decoded(line.rstrip(), path, number)
-
-
-def _decoded(content: bytes, path: Path, line: int) -> Any:
-    """`line` is where the content starts. pandas writes an empty cell as NaN."""
-    try:
-        return json.loads(content.decode("utf-8-sig"), parse_constant=lambda _: None)
-    except UnicodeDecodeError as error:
-        line += content.count(b"\n", 0, error.start)
-        raise UserError(f"{path}, line {line}, is not UTF-8. Save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        line, reason = line + error.lineno - 1, error.msg
-    except (ValueError, RecursionError) as error:
-        reason = str(error)
-    raise UserError(f"{path}, line {line}: {reason}. {_EXPECTED}")
 
 
 def _is_free(languages: set[str | None], row: _Row) -> bool:

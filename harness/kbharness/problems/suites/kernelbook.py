@@ -1,14 +1,17 @@
 """KernelBook's rows, from a JSON, JSON-lines or Parquet file."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
+from kbharness.common.json_rows import json_rows
 from kbharness.errors import UserError
 
 SUFFIXES = (".json", ".jsonl", ".parquet")
 _COLUMN = b"python_code"
+_EXPECTED = "Each of KernelBook's rows must have python_code and entry_point."
 # A column's name is in the first row of JSON, and in the footer of Parquet.
 _PEEKED_BYTES = 2**20
 
@@ -46,8 +49,8 @@ def as_task(code: str, entry_point: str) -> str:
 def rows_in(path: Path) -> dict[str, Row]:
     """The rows by name, as in `LayerNorm_12`. There are none if the file is not KernelBook's."""
     try:
-        rows = _read(path) if path.suffix.lower() in SUFFIXES and _has_column(path) else []
-    except (OSError, ValueError, msgspec.DecodeError, RecursionError) as error:
+        rows = list(_read(path)) if path.suffix.lower() in SUFFIXES and _has_column(path) else []
+    except (OSError, ValueError) as error:
         raise UserError(f"{path} is not a valid file of KernelBook's rows: {error}.") from None
     named = {
         f"{row.entry_point}_{index if row.uuid is None else row.uuid}": row
@@ -68,19 +71,23 @@ def _has_column(path: Path) -> bool:
         return b'"%s"' % _COLUMN in file.read(_PEEKED_BYTES)
 
 
-def _read(path: Path) -> list[Row]:
-    if path.suffix.lower() == ".parquet":
+def _read(path: Path) -> Iterator[Row]:
+    is_parquet = path.suffix.lower() == ".parquet"
+    for place, data in _parquet_rows(path) if is_parquet else json_rows(path, _EXPECTED):
         try:
-            from pyarrow import parquet
-        except ModuleNotFoundError:
-            raise UserError(
-                f"Reading {path} needs pyarrow. Install the extra: pip install 'kbctl[suites]'."
-            ) from None
-        columns = set(Row.__struct_fields__) & set(parquet.read_schema(path).names)
-        rows = parquet.read_table(path, columns=[*columns]).to_pylist()
-        # pandas writes whole numbers as floats once a column has had a gap.
-        return msgspec.convert(rows, list[Row], strict=False)
-    text = path.read_text(encoding="utf-8-sig")
-    if text.lstrip().startswith("["):
-        return msgspec.json.decode(text, type=list[Row])
-    return msgspec.json.Decoder(Row).decode_lines(text)
+            # pandas writes whole numbers as floats once a column has had a gap.
+            yield msgspec.convert(data, Row, strict=False)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{path}, {place}: {error}. {_EXPECTED}") from None
+
+
+def _parquet_rows(path: Path) -> Iterator[tuple[str, object]]:
+    try:
+        from pyarrow import parquet
+    except ModuleNotFoundError:
+        raise UserError(
+            f"Reading {path} needs pyarrow. Install the extra: pip install 'kbctl[suites]'."
+        ) from None
+    columns = set(Row.__struct_fields__) & set(parquet.read_schema(path).names)
+    rows = parquet.read_table(path, columns=[*columns]).to_pylist()
+    return ((f"row {number}", row) for number, row in enumerate(rows, start=1))

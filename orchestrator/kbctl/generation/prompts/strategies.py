@@ -69,7 +69,10 @@ class Prompter:
         except UserError:
             raise
         except Exception as error:
-            raise UserError(f"The prompt strategy {self.strategy.name} failed: {error}.") from error
+            message = f"The prompt strategy {self.strategy.name} failed: {error}."
+            if isinstance(error, jinja2.UndefinedError):
+                message += f" The variables are {', '.join(variables)}."
+            raise UserError(message) from error
         if not text:
             raise UserError(f"The prompt strategy {self.strategy.name} gives an empty prompt.")
         return text + "\n"
