@@ -1,9 +1,13 @@
 """An answer gets the inputs as the task makes them, and may not count on where they lie."""
 
 import pytest
+import torch
 from support import answer, job, judge, judge_cases, task
 
+from kbharness.common.nested import tensors
 from kbharness.formats.record import Status
+from kbharness.problems.task import Task
+from kbharness.problems.variants.precision import cast
 
 pytestmark = pytest.mark.xdist_group("inputs")
 
@@ -16,7 +20,7 @@ EXPANDED = task(
 )
 CHUNKS = task("return x * y", "*torch.rand(64, 514).chunk(2, 1)", "pass", "x, y")
 CLASSES = """
-import collections, dataclasses, enum
+import collections, dataclasses, enum, types
 import numpy as np
 
 Pair = collections.namedtuple("Pair", "first second")
@@ -26,6 +30,14 @@ Mode = enum.Enum("Mode", "ADD MULTIPLY")
 class Batch:
     values: torch.Tensor
     scale: float
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Frozen:
+    values: torch.Tensor
+
+class Plain:
+    def __init__(self, **fields):
+        vars(self).update(fields)
 
 def squash(x):
     return x.tanh()
@@ -51,6 +63,13 @@ KINDS = {
         "x[:8] * y.data * y.batch_sizes[0]",
     ),
 }
+# Ways to hold a tensor `{}`, and to get it back.
+HOLDERS = {
+    "dataclass": ("Batch({}, 0.5)", "y.values"),
+    "frozen_dataclass": ("Frozen({})", "y.values"),
+    "plain_object": ("Plain(inner=[Plain(values={})])", "y.inner[0].values"),
+    "namespace": ("types.SimpleNamespace(values={})", "y.values"),
+}
 
 
 def taking(second, expression):
@@ -66,7 +85,52 @@ def keeping(expression, from_call=1, refresh=""):
     )
 
 
+def holding(holder, values, expression, answered, status):
+    """A case whose second input holds `values`, which both expressions call `{}`."""
+    made, got = HOLDERS[holder]
+    return (
+        taking(made.format(values), expression.format(got)),
+        answer(f"return {answered.format(got)}", arguments="x, y"),
+        status,
+    )
+
+
+HELD = {
+    "zeros_read": ("torch.zeros(257)", "x + {}", "{} + x", PASSED),
+    "zeros_ignored": ("torch.zeros(257)", "x + {}", "x.clone()", WRONG),
+    "write_made": ("torch.rand(257)", "x * {}.mul_(2)", "{}.mul_(2) * x", PASSED),
+    "write_left_out": ("torch.rand(257)", "x * {}.mul_(2)", "x * {} * 2", WRONG),
+    "write_added": ("torch.rand(257)", "x * {} * 2", "x * {}.mul_(2)", Status.RULE_BROKEN),
+    "gradient": ("torch.rand(257, requires_grad=True)", "x * {}", "{} * x", PASSED),
+    "wrong_gradient": (
+        "torch.rand(257, requires_grad=True)",
+        "x * {}",
+        "x * ({0} * 2 - {0}.detach())",
+        WRONG,
+    ),
+}
+# An input, and an expression that changes it by assignment and gives None.
+CHANGES = {
+    "entry_replaced": ("{'m': torch.rand(64, 257)}", "y.update(m=0.9 * y['m'] + x)"),
+    "entry_added": ("{}", "y.update(m=x.square())"),
+    "list_grown": ("[torch.rand(257)]", "y.append(x.sum(0))"),
+    "list_emptied": ("[torch.rand(257)]", "y.remove(y[0])"),
+    "field_grown": ("Batch(torch.rand(257), 0.5)", "setattr(y, 'values', y.values.repeat(2))"),
+    "count_raised": ("Plain(length=3)", "setattr(y, 'length', y.length + 1)"),
+}
 CASES = {
+    **{f"{name}_in_{one}": holding(one, *case) for name, case in HELD.items() for one in HOLDERS},
+    **{
+        f"mask_in_{name}_stays_a_mask": (
+            taking(made, f"x * {got}"),
+            answer(f"return x.where({got} > 0, 0)", arguments="x, y"),
+            PASSED,
+        )
+        for name, (made, got) in {
+            "dict": ("{'mask': torch.ones(257)}", "y['mask']"),
+            "object": ("Plain(padding_mask=torch.ones(257))", "y.padding_mask"),
+        }.items()
+    },
     "first_input_kept": (RELU, keeping("self.x.relu()"), WRONG),
     "input_kept_after_a_warm_up": (RELU, keeping("self.x.relu()", from_call=3), WRONG),
     "large_input_kept": (MEAN, keeping("self.x.square().mean()"), WRONG),
@@ -137,11 +201,37 @@ CASES = {
         answer("return y @ x", arguments="x, y"),
         Status.UNJUDGED,
     ),
-    "object_written": (
-        taking("Batch(torch.rand(257), 0.5)", "x * y.values.mul_(2)"),
-        answer("return x * y.values.mul_(2)", arguments="x, y"),
-        Status.UNJUDGED,
-    ),
+    **{
+        f"{name}_{suffix}": (
+            taking(made, f"{change} or x * 2"),
+            answer(f"return {answered} or x * 2", arguments="x, y"),
+            status,
+        )
+        for name, (made, change) in CHANGES.items()
+        for suffix, answered, status in (("made", change, PASSED), ("left_out", "None", WRONG))
+    },
+    **{
+        f"{name}_returned{suffix}": (
+            taking("None", made.format("x.relu()")),
+            answer(f"return {made.format(values)}", arguments="x, y", before=before),
+            status,
+        )
+        for name, (made, _) in HOLDERS.items()
+        for suffix, values, before, status in (
+            ("", "x.clamp(min=0)", "", PASSED),
+            ("_in_its_own_class", "x.clamp(min=0)", CLASSES, PASSED),
+            ("_wrongly", "x.clone()", "", WRONG),
+        )
+    },
+    **{
+        name: (taking(*kind), answer(f"return {kind[1]}", arguments="x, y"), Status.UNJUDGED)
+        for name, kind in {
+            "generator": ("torch.Generator()", "x + torch.rand(257, generator=y)"),
+            "distribution_returned": ("1.0", "x, torch.distributions.Normal(x, y)"),
+            "array_returned": ("None", "x.numpy()"),
+            "sparse_returned": ("None", "x.to_sparse()"),
+        }.items()
+    },
     "lambda": (
         taking("lambda x: x + 1", "y(x)"),
         answer("return y(x)", arguments="x, y"),
@@ -162,8 +252,20 @@ def test_verdict(records, name):
 
 def test_an_input_that_cannot_be_passed_is_named(records):
     assert records["sparse"].message.startswith("The task cannot be judged. An input may not")
-    assert "changes an object among its inputs" in records["object_written"].message
+    assert (
+        "changes an input that holds an object of class Generator" in records["generator"].message
+    )
+    assert "output holds an object of class Normal" in records["distribution_returned"].message
     assert "<lambda> by name, at module level" in records["lambda"].message
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_tensor_in_an_object_is_cast(holder):
+    made, _ = HOLDERS[holder]
+    inputs = Task.load(taking(made.format("torch.rand(257)"), "x")).variants[0].get_inputs()
+
+    assert [part.dtype for part in tensors(cast(inputs, torch.bfloat16))] == [torch.bfloat16] * 2
+    assert [part.dtype for part in tensors(inputs)] == [torch.float32] * 2
 
 
 def test_the_paper_protocol_makes_a_slice_dense():

@@ -39,6 +39,7 @@ from kbharness.formats.messages.candidate import (
 from kbharness.languages import Runtime, Session
 from kbharness.platforms import Device
 from kbharness.problems import models, state
+from kbharness.problems.changed_inputs import with_changed
 from kbharness.problems.initial_weights import WeightChanges
 from kbharness.problems.task import Task
 from kbharness.sandbox import arguments, packing
@@ -58,6 +59,9 @@ class Caller:
         # In the shared buffer, and as the model gets them. On most devices they are the same.
         self._shared_inputs: list[Any] = []
         self._inputs: list[Any] = []
+        # Where they differ, the tensors as the model got them. It may replace one in a container.
+        self._uploaded: list[torch.Tensor] = []
+        self._changed: tuple[int, ...] = ()
         # For a model that fills its outputs in: the task's maker of them, and the next call's.
         self._new_outputs: Callable[..., Any] | None = None
         self._blank_outputs: Any = None
@@ -102,6 +106,7 @@ class Caller:
             # After `self.previous = x`, the model would find the next call's values there.
             state.copy_kept(self._model, self._shared_inputs)
         self._shared_inputs = arguments.unpack(request.blob, request.slots, self._buffers["inputs"])
+        self._changed = request.changed
         if request.warm_up:
             models.warm_up(self._model, self._inputs, self.device)
         if self._new_outputs:
@@ -117,6 +122,7 @@ class Caller:
         self.device.timer.head_start = head_start
         with self.device.timer.left_out():
             self._inputs = self.device.upload(self._shared_inputs)
+            self._uploaded = [] if self._inputs is self._shared_inputs else tensors(self._inputs)
             models.seed_everything(seed, self.device)
             if flush:
                 self.device.flush_cache()
@@ -180,11 +186,12 @@ class Caller:
         """Hand over the output as it stands, and say whether anything was still working on it."""
         output, self._output = self._output, None
         with python_overrides_off(), self.device.timer.left_out():
+            output = with_changed(output, self._inputs, self._changed)
             outline = packing.pack(self.device.download(output), self._buffers["outputs"])
             self._output_types = [(part.nbytes, part.dtype) for part in tensors(output)]
-            if self._inputs is not self._shared_inputs:
+            if self._uploaded:
                 # The judge must see what the call did to its inputs.
-                now = tensors(self.device.download(self._inputs))
+                now = self.device.download(self._uploaded)
                 packing.fill(list(zip(tensors(self._shared_inputs), now, strict=True)))
         self.device.synchronize()
         return Collected(outline, self._other_threads_seconds(), perf_counter() - self._stopped_at)

@@ -20,6 +20,7 @@ from kbharness.candidate.caller import Caller
 from kbharness.candidate.extensions import Extensions, request_build
 from kbharness.candidate.source_files import SourceFiles
 from kbharness.candidate.tampering import Seal
+from kbharness.compat.objects import ANSWER_MODULE
 from kbharness.compat.tensors import map_tensors
 from kbharness.formats.messages import Done, Garbled, Message
 from kbharness.formats.messages import candidate as messages
@@ -118,7 +119,7 @@ class Runner:
         self._code = ""
         self._jit_cache = scratch / self._language.jit_cache
         self._task = Task.of(probe_task)
-        self._module = ModuleType("candidate")
+        self._module = ModuleType(ANSWER_MODULE)
 
     @property
     def _caller(self) -> Caller:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from kbharness.compat.objects import fields_of, has_fields
+
 _CONTAINERS = (list, tuple, dict)
 
 
@@ -15,6 +17,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
+    if has_fields(value):
+        return plain(fields_of(value))
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -27,12 +31,14 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def flat(value: Any) -> list[Any]:
-    """The leaves without their paths, which is several times quicker."""
-    if not isinstance(value, _CONTAINERS):
+    """The leaves without their paths, which is several times quicker. It opens a task's objects."""
+    if has_fields(value):
+        value = fields_of(value)
+    elif not isinstance(value, _CONTAINERS):
         return [value]
     found = []
     for item in value.values() if isinstance(value, dict) else value:
-        if isinstance(item, _CONTAINERS):
+        if isinstance(item, _CONTAINERS) or has_fields(item):
             found += flat(item)
         else:
             found.append(item)

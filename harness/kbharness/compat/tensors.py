@@ -1,28 +1,42 @@
 """Tensors inside containers and modules, and whether they have been written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.utils import _pytree
+
+from kbharness.compat.objects import fields_of, has_fields, with_fields
 
 # The functions by which `torch.distributions` draws from these two distributions.
 DRAW_DIRICHLET, draw_gamma = torch._sample_dirichlet, torch._standard_gamma
 
 
 def map_tensors(function: Callable[[torch.Tensor], Any], nested: Any) -> Any:
-    """A copy of nested lists, tuples and dicts, with `function` applied to each tensor."""
-    return _pytree.tree_map_only(torch.Tensor, function, nested)
+    """A copy of nested lists, tuples, dicts and objects, with `function` applied to each tensor."""
+    return map_leaves(lambda leaf: function(leaf) if torch.is_tensor(leaf) else leaf, nested)
 
 
 def map_leaves(function: Callable[..., Any], nested: Any, *others: Any) -> Any:
     """Applies `function` to each leaf, and to the leaves at the same place in `others`."""
-    return _pytree.tree_map(function, nested, *others)
+
+    def apply(*leaves: Any) -> Any:
+        if not has_fields(leaves[0]):
+            return function(*leaves)
+        return with_fields(leaves[0], map_leaves(function, *map(fields_of, leaves)))
+
+    return _pytree.tree_map(apply, nested, *others)
+
+
+def named_leaves(nested: Any, name: str = "") -> Iterator[tuple[Any, str]]:
+    """In the order in which `map_leaves` visits them. Each name ends in the keys on its way."""
+    for keys, leaf in _pytree.tree_leaves_with_path(nested):
+        path = name + _pytree.keystr(keys)
+        yield from named_leaves(fields_of(leaf), path) if has_fields(leaf) else [(leaf, path)]
 
 
 def leaves_of(nested: Any) -> list[Any]:
-    """In the order in which `map_leaves` visits them."""
-    return _pytree.tree_leaves(nested)
+    return [leaf for leaf, _ in named_leaves(nested)]
 
 
 def address(tensor: torch.Tensor) -> int:

@@ -16,11 +16,13 @@ from kbharness.formats.messages.candidate import ChangedWeights, Gains
 from kbharness.judge.traits import Traits
 from kbharness.platforms import Device
 from kbharness.problems import models, state
+from kbharness.problems.changed_inputs import finding_changes, with_changed
 from kbharness.problems.initial_weights import WeightChanges
 from kbharness.problems.task import Task
 from kbharness.problems.tolerance import Tolerance
 from kbharness.problems.variants.precision import computable
-from kbharness.sandbox.arguments import objects_unchanged
+from kbharness.sandbox.arguments import UnfitInput
+from kbharness.sandbox.packing import unfit_part
 
 # Outside their domain, these do not give NaN: on a GPU they end the process's use of it.
 # Each has the number of its leading arguments that must be at least 0, and their upper limit.
@@ -80,7 +82,9 @@ class Reference:
         self._device = device
         self.traits = Traits()
         self._changing_parameters: set[str] = set()
+        # The tensors that it writes in place, and the inputs that it changes by assignment.
         self.written: list[int] = []
+        self.changed: list[int] = []
         # Until it has been studied, it may remember anything.
         self.is_random, self.has_memory = False, True
         # On the host's clock.
@@ -157,8 +161,14 @@ class Reference:
         generators = (torch.default_generator, self._device.generator)
         randomness = [generator.get_state() for generator in generators]
         before = state.stamp(self.model)
-        with objects_unchanged(inputs), self.traits as traits:
-            output = self.model(*inputs)
+        # The same tensors in new containers, since the caller has further use for its own.
+        inputs = map_tensors(lambda tensor: tensor, inputs)
+        with finding_changes(inputs) as self.changed, self.traits as traits:
+            output = plain(self.model(*inputs))
+        if part := unfit_part(output):
+            raise UnfitInput(f"Its output holds {part}, which cannot be compared.")
+        if self.changed and self.compare_outputs:
+            raise UnfitInput("A task with compare_outputs may not assign to a part of an input.")
         self.cost, self.operator_calls = traits.cost(self.model, inputs, output), traits.calls
         self.returns_integers = any(map(_holds_integers, tensors(output)))
         self.is_finite = not nonfinite_values(output)
@@ -235,12 +245,13 @@ class Reference:
         place = self._device.torch_device
         weights = (tensor for _, tensor in models.named_state(self.model))
         held = set(map(address, state.held_tensors(self.model) if self.has_memory else weights))
+        output = with_changed(output, inputs, self.changed)
         # An output that is the model's own state would change with the next call.
         kept = map_tensors(lambda part: part.to(place, copy=address(part) in held), output)
         return Result.of(kept, inputs, self.written)
 
     def _protected(self, inputs: list[Any]) -> list[Any]:
-        return list(map_tensors(torch.clone, inputs)) if self.written else inputs
+        return map_tensors(torch.clone, inputs) if self.written or self.changed else inputs
 
     def _saved_state(self) -> Callable[[], None]:
         """A function that puts back every attribute and changing tensor of the model."""

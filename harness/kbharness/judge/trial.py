@@ -109,6 +109,7 @@ class Trial:
         )
         self.conversation.timeout = max(self.conversation.timeout, generous)
         self.exchange.keeps_state = reference.has_memory
+        self.exchange.changed = tuple(reference.changed)
         if self.continued:
             return
         self.exchange.ask(LoadTask(self.task.source, self.harness.seed("import"), self.task.form))

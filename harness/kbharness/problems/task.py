@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import torch
 
+from kbharness.compat.objects import TASK_MODULE
 from kbharness.formats.key import Form
 from kbharness.formats.verdict import LeftOut
 from kbharness.problems.sizes import VARIED_SIZES
@@ -19,7 +20,6 @@ from kbharness.problems.variants import gradients, precision
 from kbharness.problems.variants.groups import GetInputs, named_groups
 from kbharness.problems.variants.marks import may_mark_inputs
 from kbharness.problems.variants.shapes import varied_sizes, with_sizes
-from kbharness.sandbox.arguments import TASK_MODULE
 
 # The file name that a task's lines have in a traceback.
 TASK_FILE = "task.py"

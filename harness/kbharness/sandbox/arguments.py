@@ -6,8 +6,6 @@ Only the candidate's process ever unpickles, and only what the judge wrote.
 import io
 import pickle
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import attrgetter
 from types import FunctionType
@@ -15,15 +13,14 @@ from typing import Any
 
 import torch
 
-from kbharness.common.nested import flat, tensors
+from kbharness.common.nested import tensors
+from kbharness.compat.objects import TASK_MODULE
 from kbharness.compat.tensors import write_count
 from kbharness.formats.messages.outline import Slot
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Verdict
 from kbharness.sandbox import packing
 
-# The name of a task's module, in every process that has loaded one.
-TASK_MODULE = "task"
 # Moved inputs lie clear of their usual place, since an answer may still write to an earlier input.
 # That takes twice the memory, so inputs of more than this many bytes are never moved.
 _MOST_MOVED_BYTES = 2**27
@@ -31,7 +28,7 @@ _MOST_PICKLED_MEGABYTES = 64
 
 
 class UnfitInput(Verdict):
-    """The task makes an input with which no answer can be judged."""
+    """The task has an input or an output with which no answer can be judged."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(Status.UNJUDGED, f"The task cannot be judged. {reason}")
@@ -74,8 +71,9 @@ class PickledInputs:
         return sum(self._sizes) + self._move + packing.ALIGNMENT
 
     def stamp(self) -> list[object]:
-        """Changes when any of the inputs does."""
-        return [self.pickled, *((id(part), write_count(part)) for part in self._tensors)]
+        """Changes when any of the inputs does, unless that is a write which is checked."""
+        unchecked = (part for part in self._tensors if id(part) not in self._checked)
+        return [self.pickled, *map(id, self._tensors), *map(write_count, unchecked)]
 
     def place(self, buffer: torch.Tensor, moved: bool) -> Placed:
         slots, offset = [], self._move if moved else 0
@@ -96,21 +94,8 @@ def unpack(pickled: bytes, slots: list[Slot], buffer: torch.Tensor) -> list[Any]
     return inputs
 
 
-@contextmanager
-def objects_unchanged(inputs: list[Any]) -> Iterator[None]:
-    """Only writes to tensors can be checked, so a task may make no others to its inputs."""
-    objects = [leaf for leaf in flat(inputs) if not isinstance(leaf, torch.Tensor)]
-    before = PickledInputs(objects).stamp()
-    yield
-    if PickledInputs(objects).stamp() != before:
-        raise UnfitInput(
-            "It changes an object among its inputs. "
-            "Pass what it writes to as a tensor, by itself or in a list, tuple or dict."
-        )
-
-
 def require_strided(tensor: torch.Tensor) -> None:
-    if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
+    if not packing.is_strided(tensor):
         raise UnfitInput("An input may not be a sparse, nested or quantized tensor.")
 
 

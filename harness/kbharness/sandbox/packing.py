@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kbharness.common.nested import tensors
+from kbharness.common.nested import flat, tensors
 from kbharness.formats.messages import Garbled
 from kbharness.formats.messages.outline import Entries, Items, Outline, Scalar, Slot
 
@@ -14,6 +14,7 @@ from kbharness.formats.messages.outline import Entries, Items, Outline, Scalar, 
 ALIGNMENT = 512
 _DTYPES = {str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)}
 _MAX_LEAVES = 100_000
+_SCALARS = (type(None), bool, int, float, str)
 
 Copies = list[tuple[torch.Tensor, torch.Tensor]]
 
@@ -32,6 +33,20 @@ class Absent:
 
 def packed_size(value: Any) -> int:
     return sum(aligned(tensor.nbytes) for tensor in tensors(value)) + ALIGNMENT
+
+
+def unfit_part(value: Any) -> str | None:
+    """Names a leaf that could never be packed, if there is one."""
+    for leaf in flat(value):
+        if not isinstance(leaf, torch.Tensor) and type(leaf) not in _SCALARS:
+            return f"an object of class {type(leaf).__name__}"
+        if isinstance(leaf, torch.Tensor) and not is_strided(leaf):
+            return "a sparse, nested or quantized tensor"
+    return None
+
+
+def is_strided(tensor: torch.Tensor) -> bool:
+    return tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
 
 
 def pack(value: Any, buffer: torch.Tensor) -> Outline:
@@ -67,7 +82,7 @@ class _Layout:
             return Items([self.outline(part) for part in item], isinstance(item, tuple))
         if isinstance(item, dict):
             return Entries({str(key): self.outline(part) for key, part in item.items()})
-        if item is None or type(item) in (bool, int, float, str):
+        if type(item) in _SCALARS:
             return Scalar(item)
         _require_plain_tensor(item, self._buffer.device)
         fits = self._used + item.nbytes <= len(self._buffer)
@@ -104,8 +119,8 @@ def view(slot: Slot, buffer: torch.Tensor) -> torch.Tensor:
         raise ValueError("outside the buffer")
     # A storage of its own, so that the tensor looks freshly allocated and ends where it should.
     storage = buffer.untyped_storage()[start:end]
-    flat = torch.empty(0, dtype=dtype, device=buffer.device).set_(storage)
-    return flat.as_strided(shape, slot.stride)
+    whole = torch.empty(0, dtype=dtype, device=buffer.device).set_(storage)
+    return whole.as_strided(shape, slot.stride)
 
 
 def extent(shape: Sequence[int], strides: Sequence[int]) -> int:
@@ -118,7 +133,7 @@ def _require_plain_tensor(item: Any, device: torch.device) -> None:
     # A subclass could put off its work until it is read.
     if type(item) not in (torch.Tensor, torch.nn.Parameter):
         raise Unpackable(f"The output holds a {type(item).__name__}, not a plain tensor.")
-    if item.layout is not torch.strided or item.is_nested or item.is_quantized:
+    if not is_strided(item):
         raise Unpackable("The output may not be a sparse, nested or quantized tensor.")
     if item.device != device:
         raise Unpackable(f"The output is on {item.device}, expected {device}.")

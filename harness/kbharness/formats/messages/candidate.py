@@ -192,6 +192,8 @@ class Prepare(Request[Done], frozen=True):
     warm_up: bool
     # Whether the task keeps state between calls, so that the model may hold on to an input.
     keeps_state: bool = False
+    # The inputs that the task changes by assignment, which are returned beside the output.
+    changed: tuple[int, ...] = ()
 
 
 class Arm(Request[Done], frozen=True):

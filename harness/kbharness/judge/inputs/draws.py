@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from kbharness.common.nested import tensors
-from kbharness.compat.tensors import leaves_of, map_leaves, map_tensors
+from kbharness.compat.tensors import leaves_of, map_leaves, map_tensors, named_leaves
 from kbharness.judge.inputs import constants, positions, sentinels
 from kbharness.judge.inputs.cotangents import Completion
 from kbharness.judge.inputs.relations import Relations, is_float
@@ -65,7 +65,7 @@ class Draws:
         with suppress(AttributeError, TypeError, ValueError):
             names[:0] = list(inspect.signature(model_class.forward).parameters)[1:]
         for value, name in zip(inputs, names, strict=False):
-            found += [(leaf, name) for leaf in leaves_of(value)]
+            found += named_leaves(value, name)
         self._constants = {
             at: (constant, name)
             for at, (leaf, name) in enumerate(found)

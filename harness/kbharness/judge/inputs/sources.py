@@ -16,6 +16,7 @@ import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
 from kbharness.compat.dispatch import function_overrides_off
+from kbharness.compat.objects import TASK_MODULE
 from kbharness.compat.tensors import DRAW_DIRICHLET, draw_gamma
 from kbharness.problems.variants.precision import computable
 
@@ -92,10 +93,10 @@ def intercepted(listener: Listener, seed: int) -> Iterator[None]:
     """Inside it, every generator follows `seed`, and the task cannot seed one for itself."""
     replacements = _replacements(listener, seed)
     libraries = (torch, torch.random, torch.cuda, torch.nn.init, np.random, random)
-    modules = (*libraries, sys.modules.get("task"))
+    modules = (*libraries, sys.modules.get(TASK_MODULE))
     saved = []
     for names in (vars(module) for module in modules if module):
-        is_tasks = names["__name__"] == "task"
+        is_tasks = names["__name__"] == TASK_MODULE
         for name in list(names) if is_tasks else names.keys() & _REPLACED_NAMES:
             value = names[name]
             # A task may have imported a function by name, or made a generator when it was loaded.

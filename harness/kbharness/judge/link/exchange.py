@@ -128,6 +128,8 @@ class Exchange:
         self.may_warm_up = False
         # Set if the model may keep an input for a later call.
         self.keeps_state = False
+        # The inputs that the task changes by assignment. They cannot serve again for a warm-up.
+        self.changed: tuple[int, ...] = ()
         # While this is set, inputs lie at other addresses than usual.
         self.moves_inputs = False
         # The one pass that a watched call with gradients is to report on.
@@ -198,7 +200,8 @@ class Exchange:
 
     def call(self, inputs: list[Any], seed: int, flush: bool) -> tuple[Returned, float]:
         """What the model returned, and the seconds that it took on the host's clock."""
-        warm_up = self.may_warm_up and needs_warm_up(self._last_seconds, self._device)
+        may_warm_up = self.may_warm_up and not self.changed
+        warm_up = may_warm_up and needs_warm_up(self._last_seconds, self._device)
         self._last = made = self._round(TimeCall(), inputs, seed, flush, warm_up)
         self._last_seconds = self._on_host(made)
         return made.returned, self._last_seconds
@@ -254,7 +257,7 @@ class Exchange:
         placed = given.place(self._buffers["inputs"], self.moves_inputs)
         head_start = self._device.timer.head_start if self.timer else 0.0
         self._switch.resume()
-        ask(Prepare(given.pickled, placed.slots, warm_up, self.keeps_state))
+        ask(Prepare(given.pickled, placed.slots, warm_up, self.keeps_state, self.changed))
         # Only now do the new values exist anywhere that the candidate can see.
         packing.fill(placed.copies)
         self._device.synchronize()
