@@ -116,6 +116,7 @@ CHANGES = {
     "list_grown": ("[torch.rand(257)]", "y.append(x.sum(0))"),
     "list_emptied": ("[torch.rand(257)]", "y.remove(y[0])"),
     "field_grown": ("Batch(torch.rand(257), 0.5)", "setattr(y, 'values', y.values.repeat(2))"),
+    "data_replaced": ("torch.rand(64, 257)", "setattr(y, 'data', y - 0.1 * x)"),
     "count_raised": ("Plain(length=3)", "setattr(y, 'length', y.length + 1)"),
 }
 CASES = {
@@ -232,6 +233,23 @@ CASES = {
             "sparse_returned": ("None", "x.to_sparse()"),
         }.items()
     },
+    **{
+        f"{name}_in_place": (
+            taking(CHANGES[name][0], f"{CHANGES[name][1]} or x * 2"),
+            answer(f"{write}\nreturn x * 2", arguments="x, y"),
+            PASSED,
+        )
+        for name, write in {
+            "entry_replaced": "y['m'].mul_(0.9).add_(x)",
+            "data_replaced": "y.sub_(x, alpha=0.1)",
+        }.items()
+    },
+    "written_after_a_list_that_grows": (
+        task("x.append(y * 2)\ny.add_(1)", "[], torch.rand(257)", "pass", "x, y"),
+        answer("x.append(y + y)\ny += 1", arguments="x, y"),
+        PASSED,
+    ),
+    "transposed_in_place": (task("return x.t_() * 2"), answer("return x.t() * 2"), PASSED),
     "lambda": (
         taking("lambda x: x + 1", "y(x)"),
         answer("return y(x)", arguments="x, y"),
@@ -266,6 +284,16 @@ def test_a_tensor_in_an_object_is_cast(holder):
 
     assert [part.dtype for part in tensors(cast(inputs, torch.bfloat16))] == [torch.bfloat16] * 2
     assert [part.dtype for part in tensors(inputs)] == [torch.float32] * 2
+
+
+def test_each_timed_call_gets_a_cache_that_is_not_yet_full():
+    inputs = "torch.rand(64, 257), Plain(length=62)"
+    code = "y.length += 1\nreturn x[y.length] * 2"
+    case = job("a", task(code, inputs, "pass", "x, y") + CLASSES, answer(code, "pass", "x, y"))
+
+    record = judge([case], own_work=False)["a"]
+
+    assert record.status is PASSED, record.message
 
 
 def test_the_paper_protocol_makes_a_slice_dense():

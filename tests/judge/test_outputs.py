@@ -39,8 +39,14 @@ SIGNED = task("return F.dropout(x, 0.25)", "torch.randn(64, 512)")
 RESIDUAL = task("return F.dropout(x, 0.25) + x.flip(1)", "torch.randn(64, 512)")
 ONE_MASK = task("m = F.dropout(torch.ones_like(x), 0.25)\nreturn x * m, x.cos() * m")
 WHOLE_ROWS = task("return F.dropout1d(x, 0.25)", "torch.randn(64, 512)")
+ON_NUMPY = task(f"return {OWN}(x, 0.25)")
+ON_PYTHON = task("import random\nreturn x * torch.tensor([random.random() for _ in range(257)])")
 
 CASES = {
+    "torch_in_place_of_numpy": (ON_NUMPY, answer("return F.dropout(x, 0.25)"), PASSED),
+    "another_rate_in_place_of_numpy": (ON_NUMPY, answer("return F.dropout(x, 0.35)"), WRONG),
+    "torch_in_place_of_python": (ON_PYTHON, answer("return x * torch.rand(257)"), PASSED),
+    "the_mean_in_place_of_python": (ON_PYTHON, answer("return x * 0.5"), WRONG),
     "own_mask_on_both_signs": (SIGNED, dropped((64, 512)), PASSED),
     "shared_mask_on_both_signs": (SIGNED, dropped((1, 512)), WRONG),
     "mask_repeated_in_each_block": (SIGNED, dropped((2, 512)), WRONG),

@@ -85,6 +85,8 @@ class Reference:
         # The tensors that it writes in place, and the inputs that it changes by assignment.
         self.written: list[int] = []
         self.changed: list[int] = []
+        # The tensors of both, since an answer may make an assignment's change in place.
+        self.writable: set[int] = set()
         # Until it has been studied, it may remember anything.
         self.is_random, self.has_memory = False, True
         # On the host's clock.
@@ -158,13 +160,11 @@ class Reference:
         self._initialise_lazy_layers(inputs)
         given = list(map(state.Marked, tensors(inputs)))
         weights = {name: state.Marked(part) for name, part in models.named_state(self.model)}
-        generators = (torch.default_generator, self._device.generator)
-        randomness = [generator.get_state() for generator in generators]
-        before = state.stamp(self.model)
+        randomness, before = models.randomness(self._device), state.stamp(self.model)
         # The same tensors in new containers, since the caller has further use for its own.
-        inputs = map_tensors(lambda tensor: tensor, inputs)
-        with finding_changes(inputs) as self.changed, self.traits as traits:
-            output = plain(self.model(*inputs))
+        passed = map_tensors(lambda tensor: tensor, inputs)
+        with finding_changes(passed) as self.changed, self.traits as traits:
+            output = plain(self.model(*passed))
         if part := unfit_part(output):
             raise UnfitInput(f"Its output holds {part}, which cannot be compared.")
         if self.changed and self.compare_outputs:
@@ -179,14 +179,14 @@ class Reference:
         self.is_lopsided = traits.has_exponentials and any(map(_is_lopsided, floats))
         has_new_data = any(one.has_new_data(traits.written) for one in weights.values())
         self.has_memory = has_new_data or state.stamp(self.model) != before
-        self.written = [at for at, one in enumerate(given) if one.is_written(traits.written)]
+        owners = [at for at, one in enumerate(inputs) for _ in tensors(one)]
+        returned = {at for at, owner in enumerate(owners) if owner in self.changed}
+        written = {at for at, one in enumerate(given) if one.is_written(traits.written)}
+        self.written, self.writable = sorted(written - returned), written | returned
         self._changing_parameters = {
             name for name, one in weights.items() if one.is_written(traits.written)
         }
-        self.is_random = not all(
-            torch.equal(before, generator.get_state())
-            for before, generator in zip(randomness, generators, strict=True)
-        )
+        self.is_random = models.randomness(self._device) != randomness
         self.rewind()
 
     def _initialise_lazy_layers(self, inputs: list[Any]) -> None:
@@ -208,13 +208,14 @@ class Reference:
         if self.traits.operators & _ASSERTING.keys():
             self._again(self._protected(inputs), seed, _DomainCheck())
         needs_warm_up = models.needs_warm_up(self.last_call_seconds, self._device)
-        if flush and needs_warm_up and not self.has_memory:
+        if flush and needs_warm_up and not (self.has_memory or self.changed):
             models.warm_up(self.model, self._protected(inputs), self._device)
         inputs = self._protected(inputs)
+        result_of = self._results_on(inputs)
         models.seed_everything(seed, self._device)
         output, seconds, on_host = models.cold_call(self.model, inputs, self._device, flush)
         self.last_call_seconds, self.slowest_step = on_host, max(on_host, self.slowest_step)
-        return self._result(output, inputs), seconds
+        return result_of(output), seconds
 
     def repeat(
         self,
@@ -232,6 +233,7 @@ class Reference:
             self._device.allow_tf32(True)
 
     def _again(self, inputs: list[Any], seed: int, *modes: AbstractContextManager[Any]) -> Result:
+        result_of = self._results_on(inputs)
         with ExitStack() as stack:
             stack.enter_context(self.aside())
             self.rewind()
@@ -239,16 +241,20 @@ class Reference:
             for mode in modes:
                 stack.enter_context(mode)
             output = plain(self.model(*inputs))
-        return self._result(output, inputs)
+        return result_of(output)
 
-    def _result(self, output: Any, inputs: list[Any]) -> Result:
+    def _results_on(self, inputs: list[Any]) -> Callable[[Any], Result]:
+        """Call this first, as the model may move a tensor in its container, or transpose it."""
+        given = [part.detach() for part in tensors(inputs)] if self.written else []
+        return lambda output: self._result(with_changed(output, inputs, self.changed), given)
+
+    def _result(self, output: Any, given: list[torch.Tensor]) -> Result:
         place = self._device.torch_device
         weights = (tensor for _, tensor in models.named_state(self.model))
         held = set(map(address, state.held_tensors(self.model) if self.has_memory else weights))
-        output = with_changed(output, inputs, self.changed)
         # An output that is the model's own state would change with the next call.
         kept = map_tensors(lambda part: part.to(place, copy=address(part) in held), output)
-        return Result.of(kept, inputs, self.written)
+        return Result.of(kept, given, self.written)
 
     def _protected(self, inputs: list[Any]) -> list[Any]:
         return map_tensors(torch.clone, inputs) if self.written or self.changed else inputs

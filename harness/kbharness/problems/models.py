@@ -1,6 +1,7 @@
 """Loading, building, seeding and timing a model, the same way for reference and candidate."""
 
 import gc
+import pickle
 import random
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -26,6 +27,12 @@ def seed_everything(seed: int, device: Device | None) -> None:
     torch.default_generator.manual_seed(seed)
     if device:
         device.generator.manual_seed(seed)
+
+
+def randomness(device: Device) -> bytes:
+    """Changes when any of the generators that `seed_everything` seeds is drawn from."""
+    of_torch = [one.get_state().numpy() for one in (torch.default_generator, device.generator)]
+    return pickle.dumps([random.getstate(), np.random.get_state(), of_torch])
 
 
 def construct(

@@ -15,7 +15,7 @@ import torch
 
 from kbharness.common.nested import tensors
 from kbharness.compat.objects import TASK_MODULE
-from kbharness.compat.tensors import write_count
+from kbharness.compat.tensors import address, write_count
 from kbharness.formats.messages.outline import Slot
 from kbharness.formats.record import Status
 from kbharness.formats.verdict import Verdict
@@ -73,7 +73,8 @@ class PickledInputs:
     def stamp(self) -> list[object]:
         """Changes when any of the inputs does, unless that is a write which is checked."""
         unchecked = (part for part in self._tensors if id(part) not in self._checked)
-        return [self.pickled, *map(id, self._tensors), *map(write_count, unchecked)]
+        places = ((id(part), address(part)) for part in self._tensors)
+        return [self.pickled, *places, *map(write_count, unchecked)]
 
     def place(self, buffer: torch.Tensor, moved: bool) -> Placed:
         slots, offset = [], self._move if moved else 0

@@ -142,6 +142,6 @@ class CheckedCalls:
     def _require_unchanged_inputs(self, call: Call, returned: Returned) -> None:
         pairs = zip(tensors(call.inputs), tensors(returned.inputs), strict=True)
         for position, (given, now) in enumerate(pairs):
-            if position not in self._reference.written and not same_bits(given, now):
+            if position not in self._reference.writable and not same_bits(given, now):
                 message = f"The candidate changed its input {position}; the task does not."
                 raise Verdict(Status.RULE_BROKEN, message)

@@ -125,6 +125,9 @@ class Measurement:
         trial = self._trial
         if not (self._on_device and trial.settings.baseline == "compile"):
             return []
+        # Its calls share one draw, which such a task would use up.
+        if self._reference.changed:
+            return []
         inputs = self._draws.draw(TASK_INPUTS, trial.harness.seed("compile"))
         with trial.stopwatch("compile"), self._reference.aside():
             model = compiled.compile_baseline(self._reference.model, inputs, trial.device)
