@@ -13,6 +13,7 @@ CONVOLUTION = "_convolution"
 TRILINEAR = "_trilinear"
 SOFTMAX = "_softmax"
 LOG_SOFTMAX = "_log_softmax"
+ADAPTIVE_POOL_2D, ADAPTIVE_POOL_3D = "_adaptive_avg_pool2d", "_adaptive_avg_pool3d"
 PRELU = "_prelu_kernel"
 
 ALL = tuple(value for name, value in dict(vars()).items() if name.isupper())

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -33,12 +34,23 @@ _PRODUCTS = {
 }
 _FUSED_PRODUCTS = {"attention": slice(0, 3), "rnn": slice(None), "transformer": slice(None)}
 _SUMS = {"sum", "nansum", "mean"}
+# Operators that add terms into bins or windows, and which positional argument holds the terms.
+_POOLS = ("avg_pool2d", "avg_pool3d", aten.ADAPTIVE_POOL_2D, aten.ADAPTIVE_POOL_3D)
+_BINNED_SUMS = {
+    **dict.fromkeys((*_POOLS, "segment_reduce", "embedding_dense_backward"), 0),
+    **dict.fromkeys(("index_add", "scatter_add", "scatter_reduce"), 3),
+    **{"bincount": 1, "index_put": 2},
+}
+# A sum is hardly ever a whole number below this by chance.
+_LARGEST_COUNT = 2**12
 _REDUCTIONS = {
     *("var", "std", "var_mean", "std_mean", "linalg_vector_norm", "norm", "prod", "logsumexp"),
     *("mse_loss", "smooth_l1_loss", "huber_loss", "binary_cross_entropy", "soft_margin_loss"),
     *("binary_cross_entropy_with_logits", "nll_loss_forward", "nll_loss2d_forward"),
 }
 _NORMALISATIONS = ("layer_norm", "group_norm", "batch_norm")
+# Solvers, factorisations and transforms give the exact result for slightly other operands.
+_BACKWARD_STABLE = re.compile(r"linalg_(?!vector_norm|check)|cholesky|triangular_solve|fft_")
 # Commonly written with `1 + …`, which leaves an absolute error however small the result is.
 _VIA_ONE = {
     *("gelu", "tanh", "erf", "softplus", "mish", "elu", "celu", "expm1", "log", "log1p"),
@@ -74,6 +86,8 @@ class Rounding(OperatorMode):
         if operands := _operands(name):
             args = list(args)
             args[operands] = map_tensors(self._cut_short, args[operands])
+        elif _BACKWARD_STABLE.search(name):
+            args = map_tensors(self._nearby, args)
         elif "grid_sampler" in name and "backward" not in name and self._is_rounded(args[1]):
             # A coordinate is rounded on its way to pixels, and a wide image enlarges that error.
             epsilon = torch.finfo(args[1].dtype).eps
@@ -87,7 +101,9 @@ class Rounding(OperatorMode):
             terms = args[operands][0].shape[-1]
             self._shrink(output, min(torch.finfo(output.dtype).eps, 2**-23) * math.sqrt(terms))
         elif name in _SUMS or name in _REDUCTIONS:
-            self._blur_reduction(name, args[0], output)
+            output.add_(self._reduction_error(name, args[0], output))
+        elif name in _BINNED_SUMS:
+            self._blur_bins(name, args, output)
         elif name in ("cumsum", "cumprod") and output.dim():
             self._blur_running_sum(output, args[1])
         elif "backward" in name:
@@ -123,6 +139,12 @@ class Rounding(OperatorMode):
             operand.clone(), max(self._operand_loss, torch.finfo(operand.dtype).eps)
         )
 
+    def _nearby(self, operand: torch.Tensor) -> torch.Tensor:
+        if not (self._is_rounded(operand) and operand.dim()):
+            return operand
+        steps = max(4, math.sqrt(operand.shape[-1]))
+        return self._shrink(operand.clone(), steps * torch.finfo(operand.dtype).eps)
+
     def _shrink(self, tensor: torch.Tensor, most: float, offset: float = 0.0) -> torch.Tensor:
         """Toward zero, so that a probability stays one. Whole numbers are exact, and stay so."""
         for part in self._pieces(tensor):
@@ -146,14 +168,25 @@ class Rounding(OperatorMode):
         dense = by_stride.is_contiguous()
         return by_stride.view(-1).split(self._device.chunk) if dense else [tensor]
 
-    def _blur_reduction(self, name: str, source: torch.Tensor, output: torch.Tensor) -> None:
-        terms = source.numel() // output.numel()
+    def _reduction_error(
+        self, name: str, source: torch.Tensor, output: torch.Tensor
+    ) -> torch.Tensor:
+        terms = max(source.numel() // output.numel(), 1)
         size = output.abs().nan_to_num_(0, 0, 0)
         if name in _SUMS and source.is_floating_point():
             # Terms of both signs cancel in the result, but not in the partial sums.
             partial = torch.linalg.vector_norm(source).nan_to_num(0, 0, 0) / output.numel() ** 0.5
             size += partial / terms if name == "mean" else partial
-        output.addcmul_(size, self._normal(output.shape), value=_sum_error(terms, output.dtype))
+        return self._normal(output.shape).mul_(_sum_error(terms, output.dtype)).mul_(size)
+
+    def _blur_bins(self, name: str, args: Sequence[Any], output: torch.Tensor) -> None:
+        """An empty bin and a count stay exact, since the task may test them or index with them."""
+        reduction = next((one for one in args if isinstance(one, str)), "sum")
+        source, is_assignment = args[_BINNED_SUMS[name]], name == "index_put" and not any(args[3:])
+        if is_assignment or reduction not in _SUMS:
+            return
+        error = self._reduction_error("mean" if name in _POOLS else reduction, source, output)
+        output.add_(error.mul_(output.frac().ne(0) | (output.abs() > _LARGEST_COUNT)))
 
     def _blur_running_sum(self, output: torch.Tensor, axis: int) -> None:
         """An error stays in the sum, so it is relative to the whole row and not to each element."""

@@ -1,0 +1,52 @@
+"""Where torch's own rounding is large, a more exact answer passes and a wrong one still fails."""
+
+import pytest
+from support import answer, judge_cases, task
+
+from kbharness.formats.record import Status
+
+pytestmark = pytest.mark.xdist_group("rounding")
+
+MATRICES = "torch.rand(16, 32, 32), None"
+COVARIANCES = "(lambda a: a @ a.mT + 1e-3 * torch.eye(32))(torch.randn(16, 32, 32)), None"
+BINNED = "torch.rand(2**21), torch.randint(0, 2, (2**21,))"
+EXPRESSIONS = {
+    "inverse": ("x.inverse()", MATRICES),
+    "solve": ("torch.linalg.solve(x, x.mT.sin())", MATRICES),
+    "cholesky": ("torch.cholesky_inverse(torch.linalg.cholesky(x))", COVARIANCES),
+    "eigenvalues": ("torch.linalg.eigvalsh(x).log()", COVARIANCES),
+    "phase": ("torch.fft.rfft(x).sgn().real", "torch.rand(256, 1024), None"),
+    "index_add": ("x.new_zeros(2).index_add_(0, i, x)", BINNED),
+    "scatter_mean": ("x.new_zeros(2).scatter_reduce(0, i, x, 'mean')", BINNED),
+    "accumulating_put": ("x.new_zeros(2).index_put_((i,), x, accumulate=True)", BINNED),
+    "pool": ("F.avg_pool1d(x[None], 2**20)", BINNED),
+    # Many degrees are zero, and noise on those would excuse any error.
+    "degrees": (
+        "x * (d := x.new_zeros(257).index_add_(0, i, x.new_ones(99))).rsqrt().where(d != 0, 0)",
+        "torch.rand(64, 257), torch.randint(0, 257, (99,))",
+    ),
+}
+ANSWERS = {
+    "float64": ("x = x.double()\nreturn ({}).float()", Status.PASSED),
+    "too_large": ("return ({}) * 1.02", Status.WRONG_OUTPUT),
+}
+CASES = {
+    f"{name}_{kind}": (
+        task(f"return {expression}", inputs, arguments="x, i"),
+        answer(code.format(expression), arguments="x, i"),
+        status,
+    )
+    for name, (expression, inputs) in EXPRESSIONS.items()
+    for kind, (code, status) in ANSWERS.items()
+}
+
+
+@pytest.fixture(scope="module")
+def records():
+    return judge_cases(CASES)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(records, name):
+    assert records[name].status is CASES[name][2], records[name].message
+    assert not records[name].findings.degenerate
