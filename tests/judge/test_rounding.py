@@ -1,4 +1,4 @@
-"""Where torch's own rounding is large, a more exact answer passes and a wrong one still fails."""
+"""Where rounding has a large effect, an honest answer passes and a wrong one still fails."""
 
 import pytest
 from support import answer, judge_cases, task
@@ -38,6 +38,45 @@ CASES = {
     )
     for name, (expression, inputs) in EXPRESSIONS.items()
     for kind, (code, status) in ANSWERS.items()
+}
+CODES = "x[:256].flip(1)"
+# A task with a step, an answer whose rounding tips a few values over it, and a wrong answer.
+STEPS = {
+    "floor_division": (
+        "x.div(0.037, rounding_mode='floor')",
+        "(x * (1 / 0.037)).floor()",
+        "(x / 0.037).trunc()",
+    ),
+    "floor_division_in_place": (
+        "x.clone().div_(0.037, rounding_mode='floor')",
+        "(x * (1 / 0.037)).floor()",
+        "(x / 0.037).round()",
+    ),
+    "fake_quantization": (
+        "torch.fake_quantize_per_tensor_affine(x, 0.037, 0, -128, 127)",
+        "(x / 0.037).round().clamp(-128, 127) * 0.037",
+        "(x / 0.037).trunc().clamp(-128, 127) * 0.037",
+    ),
+    "truncation": ("(x / 0.037).int()", "(x * (1 / 0.037)).int()", "(x / 0.037).floor().int()"),
+    "nearest_code": (
+        f"x[torch.cdist(x, {CODES}).min(1)[1]]",
+        f"x[torch.cdist(x.half().float(), {CODES}.half().float()).argmin(1)]",
+        f"x[torch.cdist(x, {CODES}, p=1).argmin(1)]",
+    ),
+    "routing": (
+        f"x[(x @ {CODES}.T).max(1)[1]]",
+        f"x[(x.half().float() @ {CODES}.T.half().float()).argmax(1)]",
+        f"x[(x @ {CODES}.T).abs().argmax(1)]",
+    ),
+}
+CASES |= {
+    f"{name}_{status.value}": (
+        task(f"return {expression}", "torch.randn(512, 1024)"),
+        answer(f"return {code}"),
+        status,
+    )
+    for name, (expression, *answers) in STEPS.items()
+    for code, status in zip(answers, (Status.PASSED, Status.WRONG_OUTPUT), strict=True)
 }
 
 

@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from typing import Any
+from weakref import WeakSet
 
 import torch
 
 from kbharness.common.nested import tensors
 from kbharness.compat.dispatch import may_draw, named_arguments, written_arguments
-from kbharness.compat.operators import INDEX_PUT, PRELU, READ_SCALAR
+from kbharness.compat.operators import INDEX_PUT, PRELU, READ_SCALAR, TO_COPY
 from kbharness.compat.tensors import address
 from kbharness.problems.cost import Counter
 
@@ -17,9 +18,11 @@ _OVERWRITING = {"index_copy", "scatter", "index_put", INDEX_PUT, "put"}
 # Our name for an `index_put` that adds its writes up.
 ACCUMULATING_PUT = "accumulating_put"
 _CHOOSING = {"argmax", "argmin", "topk", "sort", "max_unpool2d"}
+# These also give the indices of their results, which most tasks throw away.
+_WITH_INDICES = {"max", "min", "cummax", "cummin", "median", "nanmedian", "kthvalue", "mode"}
 _DISCONTINUOUS = {
     *("gt", "ge", "lt", "le", "eq", "ne", "sign", "sgn", "floor", "ceil", "round", "trunc"),
-    *("frac", "remainder", "fmod", "floor_divide", "threshold", "hardshrink", "heaviside"),
+    *("frac", "threshold", "hardshrink", "heaviside"),
     *("bucketize", "searchsorted", *_CHOOSING),
 }
 # The gradient of a function with a corner has a step there.
@@ -27,6 +30,7 @@ _STEPS = (
     *("threshold_backward", "relu_backward", "hardtanh_backward", "hardswish_backward"),
     *("hardsigmoid_backward", "indices_backward"),
 )
+_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _BOUNDING = {"clamp", "clamp_max", "hardtanh", "minimum", "gt", "ge", "lt", "le"}
 # These pick from a whole row or group, which nearly always has values of both signs.
 _PICKING_EITHER_END = {"aminmax", "topk", "scatter_reduce", "index_reduce", "segment_reduce"}
@@ -57,6 +61,13 @@ def operator_name(func: Any, args: Any) -> str:
     return ACCUMULATING_PUT if "index_put" in name and len(args) > 3 and args[3] else name
 
 
+def scales_and_rounds(name: str, kwargs: dict[str, Any] | None) -> bool:
+    """Whether an operator takes a step at a value that it computes itself, and so may round."""
+    is_asked_to = any((kwargs or {}).get(key) for key in ("rounding_mode", "decimals"))
+    is_dividing = name in ("remainder", "fmod", "floor_divide", "histc") or "fake_quantize" in name
+    return is_asked_to or is_dividing
+
+
 class Traits(Counter):
     """Notes the operators that run inside its `with` block."""
 
@@ -75,6 +86,9 @@ class Traits(Counter):
         # Whether Python reads a computed value, and so may loop until that suits it.
         self.branches = False
         self._layers = 0
+        # Whether it has a step that no operator's name shows.
+        self._has_steps = False
+        self._indices = WeakSet[torch.UntypedStorage]()
         self._has_relu6 = False
         self._types: set[torch.dtype] = set()
         # The number of values in each tensor that an operator reads or makes.
@@ -105,7 +119,20 @@ class Traits(Counter):
         if name in ("select", "unbind", "slice", "split") and args[0].layout is torch.strided:
             starts = (int(part.storage_offset()) for part in tensors(result))
             self._slices[args[0].data_ptr(), args[0].shape].update(starts)
+        self._note_steps(name, args, kwargs, result)
         return result
+
+    def _note_steps(self, name: str, args: Any, kwargs: Any, result: Any) -> None:
+        given, made = tensors(args), tensors(result)
+        if self._indices:
+            dense = (part for part in given if part.layout is torch.strided)
+            self._has_steps |= any(part.untyped_storage() in self._indices for part in dense)
+        if not (given and made and given[0].is_floating_point()):
+            return
+        if name in _WITH_INDICES and len(made) > 1:
+            self._indices.add(made[1].untyped_storage())
+        truncates = name == TO_COPY and made[0].dtype in _INTEGERS
+        self._has_steps |= truncates or scales_and_rounds(name, kwargs)
 
     @property
     def most_calls(self) -> float:
@@ -132,7 +159,8 @@ class Traits(Counter):
 
     @property
     def is_discontinuous(self) -> bool:
-        return bool(self.operators & _DISCONTINUOUS) or self.has_float8 or self._mentions(_STEPS)
+        is_named = bool(self.operators & _DISCONTINUOUS) or self._mentions(_STEPS)
+        return is_named or self._has_steps or self.has_float8
 
     @property
     def breaks_ties(self) -> bool:

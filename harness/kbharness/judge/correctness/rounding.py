@@ -13,6 +13,7 @@ from kbharness.common.nested import tensors
 from kbharness.compat import operators as aten
 from kbharness.compat.dispatch import OperatorMode, named_arguments
 from kbharness.compat.tensors import map_tensors
+from kbharness.judge.traits import scales_and_rounds
 from kbharness.platforms import Device
 from kbharness.problems.variants.precision import is_castable
 
@@ -87,7 +88,11 @@ class Rounding(OperatorMode):
             args = list(args)
             args[operands] = map_tensors(self._cut_short, args[operands])
         elif _BACKWARD_STABLE.search(name):
-            args = map_tensors(self._nearby, args)
+            args = map_tensors(lambda one: self._nearby(one, max(one.shape[-2:], default=1)), args)
+        elif scales_and_rounds(name, kwargs) and torch.is_tensor(args[0]):
+            is_in_place = func.overloadpacket.__name__.endswith("_")
+            moved = self._nearby(args[0])
+            args = (args[0].copy_(moved) if is_in_place else moved, *args[1:])
         elif "grid_sampler" in name and "backward" not in name and self._is_rounded(args[1]):
             # A coordinate is rounded on its way to pixels, and a wide image enlarges that error.
             epsilon = torch.finfo(args[1].dtype).eps
@@ -139,10 +144,10 @@ class Rounding(OperatorMode):
             operand.clone(), max(self._operand_loss, torch.finfo(operand.dtype).eps)
         )
 
-    def _nearby(self, operand: torch.Tensor) -> torch.Tensor:
-        if not (self._is_rounded(operand) and operand.dim()):
+    def _nearby(self, operand: torch.Tensor, terms: int = 1) -> torch.Tensor:
+        if not self._is_rounded(operand):
             return operand
-        steps = max(4, math.sqrt(operand.shape[-1]))
+        steps = max(4, math.sqrt(terms))
         return self._shrink(operand.clone(), steps * torch.finfo(operand.dtype).eps)
 
     def _shrink(self, tensor: torch.Tensor, most: float, offset: float = 0.0) -> torch.Tensor:
