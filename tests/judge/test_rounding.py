@@ -63,6 +63,11 @@ STEPS = {
         f"x[torch.cdist(x.half().float(), {CODES}.half().float()).argmin(1)]",
         f"x[torch.cdist(x, {CODES}, p=1).argmin(1)]",
     ),
+    "pooled_index": (
+        f"x.gather(1, F.adaptive_max_pool1d(x @ {CODES}.T, 16, True)[1])",
+        f"x.gather(1, F.adaptive_max_pool1d(x.half().float() @ {CODES}.T, 16, True)[1])",
+        "x[:, :16] + 0",
+    ),
     "routing": (
         f"x[(x @ {CODES}.T).max(1)[1]]",
         f"x[(x.half().float() @ {CODES}.T.half().float()).argmax(1)]",
@@ -89,3 +94,17 @@ def records():
 def test_verdict(records, name):
     assert records[name].status is CASES[name][2], records[name].message
     assert not records[name].findings.degenerate
+
+
+def test_a_task_whose_shape_rounding_decides_is_left_out_of_scores():
+    rounded, exact = f"(y := x @ {CODES}.T)[y > 0]", "x[x > 0]"
+    cases = {
+        one: (task(f"return {one}", "torch.randn(512, 1024)"), answer("return x[0] + 0"))
+        for one in (rounded, exact)
+    }
+
+    records = judge_cases(cases)
+
+    assert {record.status for record in records.values()} == {Status.WRONG_OUTPUT}
+    assert records[rounded].findings.degenerate
+    assert not records[exact].findings.degenerate

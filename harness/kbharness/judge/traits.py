@@ -85,6 +85,8 @@ class Traits(Counter):
         self.written: set[int] = set()
         # Whether Python reads a computed value, and so may loop until that suits it.
         self.branches = False
+        # Whether the size of some result depends on values, as that of `nonzero` does.
+        self.has_shapes_from_values = False
         self._layers = 0
         # Whether it has a step that no operator's name shows.
         self._has_steps = False
@@ -110,6 +112,7 @@ class Traits(Counter):
         if name in (READ_SCALAR, "equal", "allclose"):
             self.branches |= args[0].dtype is torch.bool or args[0].is_floating_point()
         self._layers += name in _PRODUCTS or name == "convolution"
+        self.has_shapes_from_values |= torch.Tag.dynamic_output_shape in func.tags
         self._has_relu6 |= name == "hardtanh" and tuple(args[1:]) == (0, 6)
         if any(word in name for word in _TAKING_EPSILON):
             self.has_epsilon |= any(type(one) is float and 0 < one <= _MOST_EPSILON for one in args)
@@ -119,7 +122,8 @@ class Traits(Counter):
         if name in ("select", "unbind", "slice", "split") and args[0].layout is torch.strided:
             starts = (int(part.storage_offset()) for part in tensors(result))
             self._slices[args[0].data_ptr(), args[0].shape].update(starts)
-        self._note_steps(name, args, kwargs, result)
+        if not func.is_view:
+            self._note_steps(name, args, kwargs, result)
         return result
 
     def _note_steps(self, name: str, args: Any, kwargs: Any, result: Any) -> None:
@@ -129,7 +133,7 @@ class Traits(Counter):
             self._has_steps |= any(part.untyped_storage() in self._indices for part in dense)
         if not (given and made and given[0].is_floating_point()):
             return
-        if name in _WITH_INDICES and len(made) > 1:
+        if len(made) > 1 and (name in _WITH_INDICES or "max_pool" in name):
             self._indices.add(made[1].untyped_storage())
         truncates = name == TO_COPY and made[0].dtype in _INTEGERS
         self._has_steps |= truncates or scales_and_rounds(name, kwargs)

@@ -97,7 +97,7 @@ class Checker:
     def compare(self, actual: Result, call: Call) -> Comparison:
         assert call.baseline is not None
         if fault := structure_fault(actual.output, call.baseline.output, "output"):
-            return Comparison(fault, [])
+            return Comparison(fault, [], is_undecidable=self._rounding_decides_shape(call))
         gaps = self._gaps(actual, call.baseline, call)
         if self._reference.compare_outputs:
             if fault := fault_by_task(self._reference.compare_outputs, actual.output, call):
@@ -118,6 +118,14 @@ class Checker:
                 raise
         self._make_room()
         return self._compare_closely(actual, call)
+
+    def _rounding_decides_shape(self, call: Call) -> bool:
+        """As it does for `y[y > 0]`, if a rounded product made `y`."""
+        if not self._reference.traits.has_shapes_from_values:
+            return False
+        noisy = (self._rounding(call.seed + count) for count in range(_STRONG_SAMPLES))
+        expected = self._repeat(call).output
+        return any(structure_fault(self._repeat(call, one).output, expected, "") for one in noisy)
 
     def _stated_fault(self, actual: Result, call: Call, gaps: dict[str, Gap]) -> str | None:
         """A task's `atol` and `rtol` are meant for its own inputs, and refuse only there."""
