@@ -210,7 +210,7 @@ class Runner:
             self._open_caller.drop_model()
         models.seed_everything(request.seed, self._device)
         # The task keeps its own namespace, where the answer's sizes cannot replace the task's.
-        sys.modules["candidate"], names = self._module, vars(self._module)
+        sys.modules[ANSWER_MODULE], names = self._module, vars(self._module)
         names.update(self._task.names)
         self._code = request.code
         sources = Sources.of(request.code)

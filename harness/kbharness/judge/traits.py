@@ -117,17 +117,19 @@ class Traits(Counter):
         if any(word in name for word in _TAKING_EPSILON):
             self.has_epsilon |= any(type(one) is float and 0 < one <= _MOST_EPSILON for one in args)
         result = super().__torch_dispatch__(func, types, args, kwargs)
-        self._types.update(part.dtype for part in tensors([args, result]))
-        self.sizes.update(part.numel() for part in tensors([args, result]))
+        given, made = tensors(args), tensors(result)
+        self._types.update(part.dtype for part in given + made)
+        self.sizes.update(part.numel() for part in given + made)
         if name in ("select", "unbind", "slice", "split") and args[0].layout is torch.strided:
-            starts = (int(part.storage_offset()) for part in tensors(result))
+            starts = (int(part.storage_offset()) for part in made)
             self._slices[args[0].data_ptr(), args[0].shape].update(starts)
         if not func.is_view:
-            self._note_steps(name, args, kwargs, result)
+            self._note_steps(name, kwargs, given, made)
         return result
 
-    def _note_steps(self, name: str, args: Any, kwargs: Any, result: Any) -> None:
-        given, made = tensors(args), tensors(result)
+    def _note_steps(
+        self, name: str, kwargs: Any, given: list[torch.Tensor], made: list[torch.Tensor]
+    ) -> None:
         if self._indices:
             dense = (part for part in given if part.layout is torch.strided)
             self._has_steps |= any(part.untyped_storage() in self._indices for part in dense)
