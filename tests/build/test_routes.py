@@ -29,6 +29,7 @@ ERRORS = {
     "invented_function": ("void f(torch::Tensor x) { torch::swish(x); }", "not a member of"),
     "wrong_arguments": ("void f(torch::Tensor x) { torch::matmul(x); }", "too few arguments"),
     "forgotten_include": ("void f() { at::cuda::getCurrentCUDAStream(); }", "not a member of"),
+    "wrong_options": ("void f() { torch::nn::functional::PadFuncOptions(); }", "no matching"),
     "overloaded": ("void f(int); void f(float);", "no matching function"),
     "second_module": ("void f();\nPYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {}", "redefinition"),
 }
@@ -36,6 +37,7 @@ ERRORS = {
 # Sources on which the light headers alone would give the wrong verdict.
 FALLBACKS = {
     "frontend": ("void f() { torch::nn::Linear(1, 1); }", "the name nn"),
+    "frontend_by_alias": ("namespace N = torch::nn; void f() { N::Linear(1, 1); }", "the name nn"),
     "hidden_function": ("void f() { at::globalContext(); }", "the name globalContext"),
     "hidden_by_argument": ("void f(at::Tensor x) { has_internal_overlap(x); }", "the name has_"),
     "hidden_behind_macro": ("void f() { TORCH_DCHECK_EQ(1, 1); }", "the name"),
@@ -131,6 +133,26 @@ def test_flags_are_split_by_a_shell(inline: Inline, prebuilt: Path, tmp_path: Pa
     ext: Any = load_library(built.library, "answer", True, prebuilt)
     x = torch.zeros(3)
     assert (ext.f(x), x.tolist()) == (7, [2, 2, 2])
+
+
+def test_the_frontends_functions_need_no_stock_build(
+    inline: Inline, prebuilt: Path, tmp_path: Path
+) -> None:
+    source = """
+    namespace F = torch::nn::functional;
+    torch::Tensor f(torch::Tensor x) {
+        x = F::pad(x, F::PadFuncOptions({1, 2}).mode(torch::kReflect));
+        x = torch::nn::functional::layer_norm(x, F::LayerNormFuncOptions({7}).eps(0.5));
+        return torch::fft::rfft(torch::special::expit(F::gelu(x))).abs();
+    }"""
+
+    built = build_fast(inline(source, "f"), tmp_path, prebuilt)
+
+    assert isinstance(built, Built) and built.library, built
+    ext: Any = load_library(built.library, "answer", True, prebuilt)
+    x, functional = torch.rand(3, 4), torch.nn.functional
+    normalized = functional.layer_norm(functional.pad(x, (1, 2), "reflect"), [7], eps=0.5)
+    assert ext.f(x).equal(torch.fft.rfft(functional.gelu(normalized).sigmoid()).abs())
 
 
 def test_a_function_without_a_body_fails_at_import(

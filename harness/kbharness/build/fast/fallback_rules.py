@@ -27,6 +27,8 @@ _RISKY_FLAG = re.compile(
 _NEWER_STANDARD = re.compile(r"-std[= ]\w+\+\+2")
 _TORCH_INCLUDE = re.compile(r"#\s*include\s*[<\"](?:torch|ATen|pybind11)/")
 _QUALIFIED = re.compile(r"(?=\b(\w+)\s*::\s*(\w+))")
+# The list of left-out names has these namespaces, but an answer gets whatever it names in them.
+_ON_DEMAND = re.compile(r"\btorch::(?:nn::functional|fft(?=::)|special(?=::))\b")
 _USING_NAMESPACE = re.compile(r"\busing\s+namespace\s+[\w:]*?(\w+)\s*;")
 
 _ERROR = re.compile(
@@ -100,7 +102,7 @@ def fallback_before_building(extension: Extension, hidden: HiddenNames) -> str |
             clashes |= declared[namespace] & hidden.within(namespace.rpartition("::")[2])
         clashes |= hidden.words & _macros_before_torch(text)
         # Such a name would silently resolve to its namesake in `at`.
-        in_torch = {name for scope, name in _QUALIFIED.findall(code) if scope == "torch"}
+        in_torch = {name for scope, name in _qualified(code) if scope == "torch"}
         clashes |= in_torch & hidden.declared["torch"]
     return f"the name {min(clashes)}" if clashes else None
 
@@ -139,12 +141,15 @@ def fallback_after_error(log: str, extension: Extension, hidden: HiddenNames) ->
         missing |= {name} & hidden.within(*scopes)
     if not _UNDECLARED.search(message):
         # Some messages name nothing, and some name what only a macro's expansion spells out.
-        missing |= {
-            name for scope, name in _QUALIFIED.findall(code) if name in hidden.within(scope)
-        }
-        quoted = words(" ".join(_QUOTED.findall(message)))
+        missing |= {name for scope, name in _qualified(code) if name in hidden.within(scope)}
+        quoted = words(" ".join(_QUOTED.findall(_ON_DEMAND.sub("", message))))
         missing |= quoted & hidden.within(*quoted)
     return f"the name {min(missing)}" if missing else None
+
+
+def _qualified(code: str) -> list[tuple[str, str]]:
+    """Each name that follows `::`, with the scope before it."""
+    return _QUALIFIED.findall(_ON_DEMAND.sub("", code))
 
 
 def _flags_of(extension: Extension) -> str:
