@@ -119,6 +119,12 @@ CHANGES = {
     "data_replaced": ("torch.rand(64, 257)", "setattr(y, 'data', y - 0.1 * x)"),
     "count_raised": ("Plain(length=3)", "setattr(y, 'length', y.length + 1)"),
 }
+# A constant input that is no tensor, an expression that reads it, and one that ignores it.
+CONSTANTS = {
+    "array": ("np.zeros(257, 'float32')", "x + torch.from_numpy(y)", "x.clone()"),
+    "array_mask": ("np.ones(257, bool)", "x * torch.from_numpy(y)", "x.clone()"),
+    "module": ("nn.LayerNorm(257)", "y(x)", "torch.layer_norm(x, [257])"),
+}
 CASES = {
     **{f"{name}_in_{one}": holding(one, *case) for name, case in HELD.items() for one in HOLDERS},
     **{
@@ -131,6 +137,15 @@ CASES = {
             "dict": ("{'mask': torch.ones(257)}", "y['mask']"),
             "object": ("Plain(padding_mask=torch.ones(257))", "y.padding_mask"),
         }.items()
+    },
+    **{
+        f"constant_{name}_{status}": (
+            taking(made, expression),
+            answer(f"return {answered}", arguments="x, y"),
+            status,
+        )
+        for name, (made, expression, ignoring) in CONSTANTS.items()
+        for answered, status in ((expression, PASSED), (ignoring, WRONG))
     },
     "first_input_kept": (RELU, keeping("self.x.relu()"), WRONG),
     "input_kept_after_a_warm_up": (RELU, keeping("self.x.relu()", from_call=3), WRONG),

@@ -1,9 +1,11 @@
 """Varies the inputs that a task does not draw, such as an optimizer's zeroed moments."""
 
+import copy
 import math
 import random
 from typing import Any
 
+import numpy as np
 import torch
 
 from kbharness.problems.variants.precision import WIDE_UNSIGNED, is_castable
@@ -12,13 +14,19 @@ _GLANCE = 64
 _NEARLY_ONE = 0.01
 # An affine map is varied in steps this fine, which TF32 and bfloat16 hold exactly.
 _AFFINE_STEPS = 64
+# An array of integers is likely to hold sizes.
+_ARRAY_TYPES = (np.bool_, np.float16, np.float32, np.float64)
 
 
 def constant_of(value: Any, name: str) -> float | None:
     """The one value that this input has throughout, if it is of a kind that can be varied.
 
-    An affine map counts as the constant 1.
+    An affine map counts as the constant 1, and so does a module with a constant weight.
     """
+    if isinstance(value, torch.nn.Module):
+        return 1.0 if _constant_weights(value) else None
+    if isinstance(value, np.ndarray) and value.dtype in _ARRAY_TYPES:
+        return constant_of(torch.from_numpy(value.copy()), name)
     if isinstance(value, float):
         # A whole number is likely to be a count or an exponent.
         return value if math.isfinite(value) and not value.is_integer() else None
@@ -46,6 +54,13 @@ def varied(value: Any, constant: float, name: str, scale: float, seed: int) -> A
 
     With one seed, bounds such as a clamp's shrink alike, and so keep their order.
     """
+    if isinstance(value, torch.nn.Module):
+        module = copy.deepcopy(value)
+        for at, (weight, own) in enumerate(_constant_weights(module)):
+            weight.copy_(varied(weight, own, "", scale, seed + at))
+        return module
+    if isinstance(value, np.ndarray):
+        return varied(torch.from_numpy(value.copy()), constant, name, scale, seed).numpy()
     is_tensor = isinstance(value, torch.Tensor)
     generator = torch.Generator(value.device if is_tensor else "cpu").manual_seed(seed)
     if not is_tensor:
@@ -88,6 +103,11 @@ def is_table(value: Any, redrawn: Any, name: str) -> bool:
 def scaled(table: torch.Tensor, seed: int) -> torch.Tensor:
     """One factor for all tables, which keeps their zeros, order, symmetries and repeats."""
     return table * random.Random(seed).uniform(0.5, 0.95)
+
+
+def _constant_weights(module: torch.nn.Module) -> list[tuple[torch.Tensor, float]]:
+    found = [(weight.detach(), constant_of(weight.detach(), "")) for weight in module.parameters()]
+    return [(weight, constant) for weight, constant in found if constant is not None]
 
 
 def _is_identity(tensor: torch.Tensor) -> bool:
