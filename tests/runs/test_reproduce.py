@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 from doubles import samples
-from support import job, kbctl
+from support import job, kbctl, task
 
 from kbctl.runs import drift
 from kbctl.scheduling.executors.docker import Docker
@@ -46,6 +46,18 @@ def test_a_rerun_draws_the_same_inputs_and_reports_what_changed(run, tmp_path):
     # The message quotes an element of the expected output.
     assert again[1]["message"] == rows[1]["message"]
     assert samples.records(run) == rows
+
+
+def test_an_answer_to_a_degenerate_task_keeps_its_verdict(tmp_path):
+    arguments = samples.sweep_arguments(tmp_path, [samples.WRONG], "cpp")
+    (tmp_path / "tasks" / "tiny.py").write_text(task("return x * 0"))
+    kbctl(*arguments)
+
+    done = kbctl("reproduce", tmp_path / "run")
+
+    assert done.returncode == 0, done.stdout
+    (again,) = samples.records(tmp_path / "run-rerun-1")
+    assert (again["status"], again["degenerate"]) == ("wrong_output", True)
 
 
 @pytest.mark.parametrize("pattern", ["responses/**/1.txt", "tasks/*/tiny.py"])

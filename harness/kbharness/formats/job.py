@@ -50,7 +50,8 @@ class Settings:
     # Whether to run each answer again under the vendor's profilers, after its verdict.
     profile: bool = False
     sandbox: bool = True
-    # Whether the jobs belong to one run, so that code which comes again keeps its verdict.
+    # Whether the jobs belong to one run. Code that comes again then keeps its verdict, and so does
+    # an answer to a degenerate task.
     is_one_run: bool = False
     # How many answers may be on one device at once. By default, as many as suit the machine.
     lanes: int | None = None

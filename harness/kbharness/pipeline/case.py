@@ -313,7 +313,9 @@ class Case:
             self._finish(faults.judge_fault(error))
 
     def _finish(self, ruling: Ruling, judgement: Judgement | None = None) -> None:
-        if judgement and judgement.findings.degenerate and not self.job.trusted:
+        # A run's reports leave such a task out, but whoever sent one would take a reward from it.
+        was_sent = not (self.job.trusted or self._settings.is_one_run)
+        if was_sent and judgement and judgement.findings.degenerate:
             ruling, judgement = _DEGENERATE, Judgement(_DEGENERATE, Findings(degenerate=True))
         ruling, log = self._attributed(ruling), ""
         if ruling.status not in (Status.PASSED, Status.BUILT):
